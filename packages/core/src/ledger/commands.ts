@@ -1,0 +1,115 @@
+/** What is counted within one owner's location. */
+export interface Item {
+  sku: string;
+  /** Default `standard`. */
+  grade?: string;
+  /** Default `standard`. */
+  type?: string;
+  /** Default `saleable`, the only status that can be held or sold. */
+  status?: string;
+}
+
+export interface Line extends Item {
+  /** Up to 3 decimals, up to 10^12. */
+  quantity: number;
+}
+
+export interface CountLine extends Line {
+  /** The level's version when it was read for this count. If it has moved since, the answer is `stale`. */
+  version?: number;
+}
+
+export interface MoveLine extends Line {
+  /** What changes; the rest stays as on the line. */
+  to: Omit<Item, 'sku'>;
+}
+
+/** Accepted by every command, and journalled. */
+export interface CommandContext {
+  /** Whose stock it is. Default `default`. */
+  owner?: string;
+  actor?: string;
+  channel?: string;
+  /** Up to 4,096 characters as JSON. */
+  meta?: Record<string, unknown>;
+}
+
+export interface StockCommand<CommandLine = Line> extends CommandContext {
+  /** Chosen by the caller; unique for one kind of command, owner and location. */
+  id: string;
+  location: string;
+  lines: readonly CommandLine[];
+  reason?: string;
+}
+
+export type ReceiveCommand = StockCommand;
+export type CountCommand = StockCommand<CountLine>;
+export type MoveCommand = StockCommand<MoveLine>;
+
+export interface AdjustCommand extends StockCommand {
+  reason: string;
+}
+
+export interface DeductCommand extends StockCommand {
+  /** It has already happened: record it whatever the stock. */
+  force?: boolean;
+}
+
+export interface ReserveCommand extends DeductCommand {
+  /** How long the hold lasts; `null` for ever. Default 15 minutes. */
+  ttlMs?: number | null;
+}
+
+export interface ReservationQuery {
+  /** The id of the `reserve` command. */
+  reservation: string;
+  /** Needed only when the id is in use at several locations. */
+  location?: string;
+  owner?: string;
+}
+
+export interface HoldCommand extends ReservationQuery, CommandContext {
+  id?: string;
+  reason?: string;
+}
+
+export interface AmendCommand extends HoldCommand {
+  id: string;
+  /** What is to be held from now on. */
+  lines: readonly Line[];
+}
+
+export interface ExtendCommand extends HoldCommand {
+  /** Counted from now; `null` for ever. */
+  ttlMs: number | null;
+}
+
+export interface ReleaseCommand extends HoldCommand {
+  /** A part of the hold, which needs its own `id`. Default: all that is held. */
+  lines?: readonly Line[];
+  /** Frees whatever the part leaves. */
+  final?: boolean;
+}
+
+export interface CommitCommand extends ReleaseCommand {
+  /** It has already happened: record it whatever the stock, even if the hold has expired. */
+  force?: boolean;
+  /** If the hold has expired, take free stock instead. */
+  late?: 'if-available';
+}
+
+export interface RefundCommand extends HoldCommand {
+  id: string;
+  /** A line's `status` is where the goods land. Default: all that was committed and is not yet refunded. */
+  lines?: readonly Line[];
+}
+
+/** A mysql2 connection (promise or callback) in an open transaction, or anything that runs SQL in one. */
+export interface HostTransaction {
+  // biome-ignore lint/suspicious/noExplicitAny: every driver and ORM types its parameters differently
+  query(sql: string, params: any): unknown;
+}
+
+export interface CallOptions {
+  transaction?: HostTransaction;
+}

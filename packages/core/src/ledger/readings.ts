@@ -1,0 +1,128 @@
+import type { Item } from './commands.ts';
+
+export interface LevelQuery extends Item {
+  location: string;
+  owner?: string;
+}
+
+export type LevelKey = Required<LevelQuery>;
+
+export interface Level {
+  onHand: number;
+  reserved: number;
+  /** Always `onHand - reserved`. */
+  available: number;
+  incoming: number;
+  /** Raised by every posting; 0 for a level never seen. */
+  version: number;
+}
+
+export interface LevelRow extends LevelKey, Level {
+  /** When it last changed, in milliseconds by the store's clock; 0 for a level never seen. */
+  updatedAt: number;
+}
+
+/** Each field that is given narrows the scan. */
+export type LevelFilter = Partial<LevelKey>;
+
+export type HoldState = 'held' | 'committed' | 'released' | 'expired';
+
+export interface ReservationLine extends Item {
+  /** What the `reserve` command asked for. */
+  requested: number;
+  held: number;
+  committed: number;
+  refunded: number;
+}
+
+export interface Reservation {
+  id: string;
+  owner: string;
+  location: string;
+  state: HoldState;
+  lines: ReservationLine[];
+  channel?: string;
+  createdAt: number;
+  /** `null` for a hold that never expires. */
+  expiresAt: number | null;
+}
+
+/** One reservation's share of a level's `reserved`. */
+export interface LevelHold {
+  reservation: string;
+  quantity: number;
+}
+
+export type EntryKind =
+  | 'receive'
+  | 'reserve'
+  | 'amend'
+  | 'extend'
+  | 'commit'
+  | 'release'
+  | 'expire'
+  | 'refund'
+  | 'deduct'
+  | 'adjust'
+  | 'count'
+  | 'move'
+  | 'rebuild';
+
+export interface EntryChange extends Required<Item> {
+  /** By how much each quantity moved. */
+  delta: { onHand: number; reserved: number; incoming: number };
+  /** The level after the change. */
+  level: Level;
+}
+
+/** What one command did. */
+export interface Entry {
+  kind: EntryKind;
+  /** The command's id; for a step that has none, its reservation's. */
+  id: string;
+  owner: string;
+  location: string;
+  /** Milliseconds by the store's clock. */
+  at: number;
+  changes: EntryChange[];
+  reservation?: string;
+  reason?: string;
+  forced?: true;
+  actor?: string;
+  channel?: string;
+  meta?: Record<string, unknown>;
+}
+
+export interface JournalEntry extends Entry {
+  /** 1, 2, 3 … with no gaps, within one database. */
+  position: number;
+  /** Pass it as `after` to go on behind this entry. */
+  cursor: string;
+}
+
+export interface JournalPage {
+  entries: JournalEntry[];
+  /** Where the next read goes on, even if this page is empty. */
+  cursor: string;
+}
+
+/** An entry as it touched one level. */
+export interface HistoryEntry extends Omit<Entry, 'changes'>, EntryChange {}
+
+export interface LevelDifference extends LevelKey {
+  against: 'journal' | 'holds';
+  field: 'onHand' | 'reserved' | 'incoming' | 'safety' | 'allowance';
+  /** What the level says. */
+  actual: number;
+  /** What the journal or the open holds add up to. */
+  expected: number;
+}
+
+export interface Verification {
+  ok: boolean;
+  /** How many levels, journal entries and open holds were compared. */
+  levels: number;
+  entries: number;
+  holds: number;
+  differences: LevelDifference[];
+}
