@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { type KindName, kinds } from './kinds.ts';
+import { SUPPLIER_VARIABLE, type Supply } from './needs.ts';
+import { NoServerError, obtainServer, type Server } from './obtain.ts';
+import { findProgram } from './programs.ts';
+import { LOOPBACK } from './system.ts';
+
+/** Starts each kind of server when a test first asks for it, and stops them all after the run. */
+export default async function setup(): Promise<() => Promise<void>> {
+  const servers: Server[] = [];
+  const supplies = new Map<string, Promise<Supply>>();
+  const supplier = createServer(async (request, response) => {
+    const need = decodeURIComponent(request.url?.slice(1) ?? '');
+    if (!supplies.has(need)) supplies.set(need, supply(need, servers));
+    response.end(JSON.stringify(await supplies.get(need)));
+  });
+  await once(supplier.listen(0, LOOPBACK), 'listening');
+  process.env[SUPPLIER_VARIABLE] = `http://${LOOPBACK}:${(supplier.address() as AddressInfo).port}`;
+
+  return async (): Promise<void> => {
+    supplier.close();
+    for (const outcome of await Promise.all(supplies.values())) {
+      if ('missing' in outcome) console.error(`Tests were left out. ${outcome.missing}`);
+    }
+    await Promise.all(servers.map((server) => server.stop()));
+  };
+}
+
+async function supply(need: string, servers: Server[]): Promise<Supply> {
+  const name = need.replace('private ', '') as KindName;
+  if (!Object.hasOwn(kinds, name)) return { failed: `There is no kind of server named ${need}.` };
+  if (name !== need) return supplyProgram(name);
+  try {
+    const server = await obtainServer(name);
+    servers.push(server);
+    return { found: server.url };
+  } catch (error) {
+    return error instanceof NoServerError ? { missing: error.message } : { failed: String(error) };
+  }
+}
+
+async function supplyProgram(name: KindName): Promise<Supply> {
+  try {
+    return { found: await findProgram(kinds[name]) };
+  } catch (error) {
+    return { missing: `No private ${kinds[name].title}: ${(error as Error).message}. Install either.` };
+  }
+}
