@@ -1,7 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import { entryPoints } from './scripts/workspaces.ts';
+
+// Tests run on the sources, never on an earlier build.
+const alias = entryPoints().map(({ specifier, source }) => ({
+  find: new RegExp(`^${specifier}$`),
+  replacement: source,
+}));
 
 export default defineConfig({
-  resolve: { tsconfigPaths: true },
+  resolve: { alias, tsconfigPaths: true },
   test: {
     include: ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts'],
     testTimeout: 30_000,

@@ -1,0 +1,67 @@
+// Builds the package in the working directory: one of packages/*, or the root, which holds them all.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { build, type InlineConfig, type Rolldown } from 'tsdown';
+import { ROOT, type Workspace, workspaces } from './workspaces.ts';
+
+/** Published as ESM only, which CommonJS on Node 20 cannot load. Any other undeclared import fails the build. */
+const INLINED = ['p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
+const RAW = '?raw';
+
+const rawText: Rolldown.Plugin = {
+  name: 'raw-text',
+  resolveId: (id: string, importer?: string) => (importer && id.endsWith(RAW) ? resolve(dirname(importer), id) : null),
+  load: (id: string) =>
+    id.endsWith(RAW)
+      ? { code: `export default ${JSON.stringify(readFileSync(id.slice(0, -RAW.length), 'utf8'))};`, moduleType: 'js' }
+      : null,
+};
+
+const inlinedLicences: Rolldown.Plugin = {
+  name: 'inlined-licences',
+  generateBundle(): void {
+    const ids = [...this.getModuleIds()].map((id) => id.replaceAll('\\', '/'));
+    const names = INLINED.filter((name) => ids.some((id) => id.includes(`/node_modules/${name}/`)));
+    const source = names.map((name) => `${name}\n\n${licenceOf(name)}`).join('\n');
+    if (source) this.emitFile({ type: 'asset', fileName: 'internal/LICENSES.txt', source });
+  },
+};
+
+function licenceOf(name: string): string {
+  const directory = join(ROOT, 'node_modules', name);
+  const file = readdirSync(directory).find((file) => /^licen[cs]e/i.test(file)) ?? 'LICENSE';
+  return readFileSync(join(directory, file), 'utf8');
+}
+
+function entriesOf({ directory, manifest, entryPoints }: Workspace, isRoot: boolean): [string, string][] {
+  const entries = entryPoints.map((entry): [string, string] => [
+    isRoot ? entry.rootOutput : entry.output,
+    entry.source,
+  ]);
+  return manifest.bin ? [...entries, ['internal/bin', join(directory, 'src/bin.ts')]] : entries;
+}
+
+const cwd = process.cwd();
+const isRoot = relative(ROOT, cwd) === '';
+const included = workspaces().filter(({ directory }) => isRoot || relative(directory, cwd) === '');
+
+const config: InlineConfig = {
+  config: false,
+  cwd,
+  entry: Object.fromEntries(included.flatMap((workspace) => entriesOf(workspace, isRoot))),
+  format: ['esm', 'cjs'],
+  target: 'node20',
+  fixedExtension: false,
+  tsconfig: join(ROOT, 'tsconfig.build.json'),
+  dts: included.some(({ entryPoints }) => entryPoints.length > 0),
+  deps: { onlyBundle: INLINED },
+  plugins: [rawText, inlinedLicences],
+  outputOptions: (options: Rolldown.OutputOptions, format: string) => ({
+    ...options,
+    chunkFileNames: `internal/[name]-[hash].${format === 'cjs' ? 'cjs' : 'js'}`,
+  }),
+  checks: { legacyCjs: false, pluginTimings: false },
+  logLevel: 'warn',
+};
+
+await build(config);
