@@ -111,7 +111,7 @@ export interface HistoryEntry extends Omit<Entry, 'changes'>, EntryChange {}
 
 export interface LevelDifference extends LevelKey {
   against: 'journal' | 'holds';
-  field: 'onHand' | 'reserved' | 'incoming' | 'safety' | 'allowance';
+  field: 'onHand' | 'reserved' | 'incoming' | 'safety' | 'allowance' | 'version';
   /** What the level says. */
   actual: number;
   /** What the journal or the open holds add up to. */

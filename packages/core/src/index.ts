@@ -1,0 +1,12 @@
+export type { LowStock } from './ledger/announcer.ts';
+export type { Accepted, Answer, RefusalReason, Refused, Shortage } from './ledger/answers.ts';
+export type * from './ledger/commands.ts';
+export type { LedgerEvents } from './ledger/events.ts';
+export type { FollowOptions, Journal, JournalQuery, JournalReader } from './ledger/journal.ts';
+export type * from './ledger/readings.ts';
+export { createLedger, type LedgerOptions, StockLedger } from './ledger/stock-ledger.ts';
+export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
+export type { LedgerStore } from './store/port.ts';
+export type { Clock } from './support/clock.ts';
+export type { Fault, Listener, Logger } from './support/emitter.ts';
+export { type ErrorCode, isKucunError, KucunError } from './support/errors.ts';

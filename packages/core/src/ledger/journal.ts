@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { JOURNAL_START, type PlacedPosting, type StoreJournal } from '../store/port.ts';
+import type { Calls } from './calls.ts';
+import * as input from './input.ts';
+import { toEntry } from './present.ts';
+import type { JournalEntry, JournalPage } from './readings.ts';
+
+const PAGE_SIZE = 1000;
+const PAGE_SIZE_MAX = 10_000;
+const CURSOR_LENGTH_MAX = 16_384;
+const POLL_MS = 50;
+
+export interface JournalQuery {
+  /** A cursor. Default: the journal's start. */
+  after?: string;
+  /** Default 1,000, at most 10,000. A page of very large entries may be shorter. */
+  limit?: number;
+}
+
+export interface FollowOptions {
+  after?: string;
+  /** Ends the loop, as does closing the ledger. */
+  signal?: AbortSignal;
+}
+
+/** A place in the journal that is kept in the store under a name. */
+export interface JournalReader {
+  /** `undefined` until one is saved, which `after` takes as the journal's start. */
+  cursor(): Promise<string | undefined>;
+  save(cursor: string): Promise<void>;
+  remove(): Promise<void>;
+}
+
+function toJournalEntry({ posting, position, cursor }: PlacedPosting): JournalEntry {
+  const entry = toEntry(posting) as JournalEntry;
+  entry.position = position;
+  entry.cursor = cursor;
+  return entry;
+}
+
+/** Every change that any process has made. A reader sees each entry once, and each level's entries in order. */
+export class Journal {
+  readonly #journal: StoreJournal;
+  readonly #calls: Calls;
+
+  constructor(journal: StoreJournal, calls: Calls) {
+    this.#journal = journal;
+    this.#calls = calls;
+  }
+
+  /** The next entries. A page is empty only when all that was committed before the call has been read. */
+  read({ after = JOURNAL_START, limit = PAGE_SIZE }: JournalQuery = {}): Promise<JournalPage> {
+    return this.#calls.run(async () => {
+      const { postings, cursor } = await this.#journal.read(
+        input.text(after, 'after', CURSOR_LENGTH_MAX),
+        input.wholeNumber(limit, 'limit', 1, PAGE_SIZE_MAX),
+      );
+      return { entries: postings.map(toJournalEntry), cursor };
+    });
+  }
+
+  /** The cursor behind all that was committed before the call. */
+  head(): Promise<string> {
+    return this.#calls.run(() => this.#journal.head());
+  }
+
+  /** Yields entries as they come. If it throws, start again behind the last entry's cursor. */
+  async *follow({ after, signal }: FollowOptions = {}): AsyncGenerator<JournalEntry> {
+    let cursor = after;
+    do {
+      const page = await this.read({ after: cursor });
+      for (const entry of page.entries) {
+        if (signal?.aborted) return;
+        yield entry;
+      }
+      cursor = page.cursor;
+      if (page.entries.length === 0) await sleep(POLL_MS);
+    } while (!signal?.aborted && !this.#calls.closed);
+  }
+
+  reader(name: string): JournalReader {
+    input.text(name, 'The name of a reader', input.ID_LENGTH_MAX);
+    return {
+      cursor: () => this.#calls.run(() => this.#journal.loadCursor(name)),
+      save: (cursor) =>
+        this.#calls.run(() => this.#journal.saveCursor(name, input.text(cursor, 'cursor', CURSOR_LENGTH_MAX))),
+      remove: () => this.#calls.run(() => this.#journal.saveCursor(name, undefined)),
+    };
+  }
+}

@@ -1,0 +1,143 @@
+import { createHash } from 'node:crypto';
+import { locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
+import type {
+  Decision,
+  LevelChange,
+  LevelState,
+  Notes,
+  Operation,
+  Posting,
+  Quantities,
+  StoredRecord,
+  View,
+} from '../store/port.ts';
+import { invalidInput } from '../support/errors.ts';
+import { type Answer, accepted, refused, type Shortage } from './answers.ts';
+import type { ScaledLine } from './input.ts';
+import { fromScaled, SCALED_MAX } from './quantity.ts';
+import type { EntryKind } from './readings.ts';
+
+/** Who did what and where: the part of a posting that is known before any state is read. */
+export interface Heading {
+  readonly kind: EntryKind;
+  readonly id: string;
+  readonly owner: string;
+  readonly location: string;
+  readonly notes: Notes | undefined;
+}
+
+/** No answer yet: apply `first`, if there is one, and then `next`. */
+export interface Detour {
+  readonly ok?: undefined;
+  readonly first?: Operation;
+  readonly next: Operation<Outcome>;
+}
+
+export type Outcome = Answer | Detour;
+
+export interface LevelLine extends ScaledLine {
+  readonly key: string;
+}
+
+export function atLocation({ owner, location }: Heading, lines: readonly ScaledLine[]): LevelLine[] {
+  const prefix = locationPrefix(owner, location);
+  return lines.map(({ item, quantity }): LevelLine => ({ item, quantity, key: prefix + item }));
+}
+
+export function keysOf(lines: readonly { key: string }[]): string[] {
+  return lines.map(({ key }) => key);
+}
+
+const UNCHANGED: Quantities = { onHand: 0, reserved: 0, incoming: 0, safety: 0, allowance: 0 };
+
+export function change(view: View, key: string, onHand: number, reserved: number, rest = UNCHANGED): LevelChange {
+  const { incoming, safety, allowance } = rest;
+  const before = view.level(key);
+  const after: LevelState = {
+    onHand: before.onHand + onHand,
+    reserved: before.reserved + reserved,
+    incoming: before.incoming + incoming,
+    safety: before.safety + safety,
+    allowance: before.allowance + allowance,
+    version: before.version + 1,
+    updatedAt: view.now,
+    link: before.link,
+  };
+  if (Math.abs(after.onHand) > SCALED_MAX || after.reserved > SCALED_MAX || after.incoming > SCALED_MAX) {
+    throw invalidInput(`This would take the level of ${JSON.stringify(parseLevelKey(key).sku)} past 10^12.`);
+  }
+  return { key, onHand, reserved, incoming, safety, allowance, after };
+}
+
+export function posting(
+  { kind, id, owner, location, notes }: Heading,
+  view: View,
+  changes: readonly LevelChange[],
+  records: readonly StoredRecord[],
+): Posting {
+  return { kind, id, owner, location, at: view.now, notes, changes, records };
+}
+
+export interface Shortfall {
+  readonly keys: string[];
+  readonly shortages: Shortage[];
+}
+
+/** The lines that ask for more than their level has by `measure`, if any. */
+export function shortfall<Need extends LevelLine>(
+  view: View,
+  needs: readonly Need[],
+  measure: (level: LevelState, need: Need) => number,
+): Shortfall | undefined {
+  let found: Shortfall | undefined;
+  for (const need of needs) {
+    const available = measure(view.level(need.key), need);
+    if (need.quantity <= 0 || need.quantity <= available) continue;
+    found ??= { keys: [], shortages: [] };
+    found.keys.push(need.key);
+    const shortage = parseItemKey(need.item) as Shortage;
+    shortage.requested = fromScaled(need.quantity);
+    shortage.available = fromScaled(available);
+    found.shortages.push(shortage);
+  }
+  return found;
+}
+
+export function insufficient({ keys, shortages }: Shortfall): Decision<Answer> {
+  return { result: { ok: false, reason: 'insufficient', shortages }, short: keys };
+}
+
+export function refusal(reason: Parameters<typeof refused>[0]): Decision<Answer> {
+  return { result: refused(reason) };
+}
+
+/** Stands for a command's content, whatever the order of its lines. `actor` and `meta` are no part of it. */
+export function fingerprint(notes: Notes | undefined, lines: readonly ScaledLine[], ...terms: unknown[]): string {
+  const sorted = lines.map(({ item, quantity }) => `${quantity}|${item}`).sort();
+  const content = [notes?.reservation, notes?.reason, notes?.channel, notes?.forced, sorted, ...terms];
+  return createHash('sha256').update(JSON.stringify(content)).digest('base64url').slice(0, 22);
+}
+
+type UsedId = [fingerprint: string, shortages?: Shortage[]];
+
+/** Makes an operation take effect once for its id, and tells a replay from other content under the same id. */
+export function once(heading: Heading, content: string, operation: Operation<Outcome>): Operation<Outcome> {
+  const key = recordKey(heading.kind, heading.owner, heading.id, heading.location);
+  return {
+    location: operation.location,
+    levels: operation.levels,
+    records: [key, ...operation.records],
+    assumed: operation.assumed && [undefined, ...operation.assumed],
+    additive: operation.additive,
+    decide(view: View): Decision<Outcome> {
+      const used = view.record(key)?.body as UsedId | undefined;
+      if (used) return used[0] === content ? { result: accepted(true, used[1]) } : refusal('conflict');
+      const decision = operation.decide(view);
+      const { result, posting } = decision;
+      if (!posting || !result.ok) return decision;
+      const body: UsedId = result.shortages ? [content, structuredClone(result.shortages)] : [content];
+      const records = [{ key, version: 1, dueAt: null, body }, ...posting.records];
+      return { result, posting: { ...posting, records } };
+    },
+  };
+}

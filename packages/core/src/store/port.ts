@@ -1,0 +1,193 @@
+import type { HostTransaction } from '../ledger/commands.ts';
+import type { EntryKind } from '../ledger/readings.ts';
+
+/** Every quantity behind this port is a whole number of thousandths. */
+export interface Quantities {
+  readonly onHand: number;
+  readonly reserved: number;
+  readonly incoming: number;
+  readonly safety: number;
+  readonly allowance: number;
+}
+
+export interface LevelState extends Quantities {
+  /** How many postings have touched the level. */
+  readonly version: number;
+  readonly updatedAt: number;
+  /** The store's own pointer into the level's history. The core only carries it along. */
+  readonly link: number;
+}
+
+export interface StoredLevel {
+  readonly key: string;
+  readonly level: LevelState;
+}
+
+/** A hold, or the memory that an id was used. */
+export interface StoredRecord {
+  readonly key: string;
+  /** 1 when first written; every write adds 1. */
+  readonly version: number;
+  /** When the core wants to see the record again. */
+  readonly dueAt: number | null;
+  /** JSON that only the core understands. Never mutated. */
+  readonly body: unknown;
+}
+
+/** The quantities are what is added; `after` is the level that results. */
+export interface LevelChange extends Quantities {
+  readonly key: string;
+  readonly after: LevelState;
+}
+
+export interface Notes {
+  reservation?: string;
+  reason?: string;
+  forced?: true;
+  actor?: string;
+  channel?: string;
+  /** As JSON text. */
+  meta?: string;
+}
+
+/** One command's changes at one location. A store writes all of it and journals it, or does nothing. */
+export interface Posting {
+  readonly kind: EntryKind;
+  readonly id: string;
+  readonly owner: string;
+  readonly location: string;
+  readonly at: number;
+  readonly notes: Notes | undefined;
+  readonly changes: readonly LevelChange[];
+  readonly records: readonly StoredRecord[];
+}
+
+/** The state that an operation is decided on. */
+export interface View {
+  /** By the store's clock. */
+  readonly now: number;
+  level(key: string): LevelState;
+  record(key: string): StoredRecord | undefined;
+}
+
+export interface Decision<Result> {
+  readonly result: Result;
+  readonly posting?: Posting;
+  /** The levels that had too little for sale. */
+  readonly short?: readonly string[];
+}
+
+/** A command as a store sees it: what it reads, and a pure function from that to a posting. */
+export interface Operation<Result = unknown> {
+  readonly location: string;
+  readonly levels: readonly string[];
+  readonly records: readonly string[];
+  /**
+   * What `records` probably are, in order. A store may decide on these without reading them, if its write then fails
+   * on any other version. It must read them before it gives an answer that writes nothing.
+   */
+  readonly assumed?: readonly (StoredRecord | undefined)[];
+  /** It only adds stock, so it is right whatever else has happened at the location. */
+  readonly additive?: boolean;
+  /** May be called several times; the last call counts. If it throws, only this operation fails. */
+  decide(view: View): Decision<Result>;
+}
+
+export interface Applied<Result> {
+  readonly decision: Decision<Result>;
+  /** Whether any record may have been due. Matters only for a decision that is `short`. */
+  readonly hasDue: boolean;
+}
+
+export interface JoinedTransaction {
+  readonly transaction: HostTransaction;
+  /** To be called once the host has committed the posting, and never if it rolls back. */
+  readonly afterCommit?: (posting: Posting) => void;
+}
+
+/** Keys that start with `prefix`, in the store's own order. */
+export interface KeyRange {
+  readonly prefix: string;
+  readonly after?: string;
+  readonly limit: number;
+}
+
+export interface DueRange {
+  /** The last record of the page before. */
+  readonly after?: StoredRecord;
+  readonly limit: number;
+}
+
+/** One key at a known location, or all keys that start with a prefix, at any location. */
+export type RecordQuery = { readonly key: string; readonly location: string } | { readonly prefix: string };
+
+export interface PlacedPosting {
+  readonly posting: Posting;
+  readonly position: number;
+  readonly cursor: string;
+}
+
+export interface PostingPage {
+  readonly postings: readonly PlacedPosting[];
+  readonly cursor: string;
+}
+
+/** A store's whole content at one instant, in pages. Each part can be read more than once. */
+export interface Books {
+  levels(): AsyncIterable<readonly StoredLevel[]>;
+  records(prefix: string): AsyncIterable<readonly StoredRecord[]>;
+  /** In the order they touched each level. `link` is what a level holds if these were its last postings. */
+  postings(): AsyncIterable<{ readonly postings: readonly Posting[]; readonly link: number }>;
+}
+
+export interface StoreJournal {
+  /**
+   * Postings behind a cursor, none skipped. The page is empty only if all that was committed before the call has been read.
+   * Throws `JOURNAL_REWOUND` for a cursor whose posting the store no longer has.
+   */
+  read(after: string, limit: number): Promise<PostingPage>;
+  /** A cursor behind all that was committed before the call. */
+  head(): Promise<string>;
+  /** The postings that touched a level, newest first. */
+  history(key: string): AsyncIterable<Posting>;
+  loadCursor(reader: string): Promise<string | undefined>;
+  /** `undefined` forgets the reader. */
+  saveCursor(reader: string, cursor: string | undefined): Promise<void>;
+}
+
+/** How a store reaches the ledgers that use it. */
+export interface StoreObserver {
+  report(during: string, error: unknown): void;
+}
+
+/** Keeps levels, records and the journal. It knows no business rule. */
+export interface LedgerStore {
+  /** Decides and posts as if no other operation ran at the same time, and resolves once that is durable. */
+  apply<Result>(operation: Operation<Result>, joined?: JoinedTransaction): Promise<Applied<Result>>;
+  levels(keys: readonly string[], transaction?: HostTransaction): Promise<readonly LevelState[]>;
+  scanLevels(range: KeyRange): Promise<readonly StoredLevel[]>;
+  findRecords(query: RecordQuery, transaction?: HostTransaction): Promise<readonly StoredRecord[]>;
+  scanRecords(range: KeyRange): Promise<readonly StoredRecord[]>;
+  /** Records whose `dueAt` has come, by `dueAt` and then by key. */
+  dueRecords(range: DueRange, transaction?: HostTransaction): Promise<readonly StoredRecord[]>;
+  /** For a store that can tell at no cost. Reads then never show a hold that is due. */
+  hasDue?(): boolean;
+  readonly journal: StoreJournal;
+  audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result>;
+  /** A ledger starts to use the store. The function returned finishes what the store does for that ledger. */
+  attach(observer: StoreObserver): () => Promise<void>;
+}
+
+/** The cursor before the first entry of any journal. */
+export const JOURNAL_START = '0';
+
+export const UNSEEN_LEVEL: LevelState = {
+  onHand: 0,
+  reserved: 0,
+  incoming: 0,
+  safety: 0,
+  allowance: 0,
+  version: 0,
+  updatedAt: 0,
+  link: 0,
+};
