@@ -1,0 +1,106 @@
+import { expected, wholeNumber } from '@kucun/core/adapter';
+import pRetry from 'p-retry';
+import { Connection, type DriverConnection, type Row, type Written } from './connection.ts';
+import { failureOf, unavailable } from './errors.ts';
+import { checkedTablePrefix } from './sql.ts';
+
+/** A mysql2 pool, promise or callback, with any options. It must lead to the primary. */
+export interface MysqlPool {
+  getConnection(...parameters: never[]): unknown;
+}
+
+export interface MysqlOptions {
+  pool: MysqlPool;
+  /** Default `kucun_`. */
+  tablePrefix?: string;
+  /** The longest wait for a turn, for a connection and for each statement. Default 10 seconds. */
+  timeoutMs?: number;
+}
+
+interface PromisePool {
+  getConnection(): Promise<DriverConnection>;
+  pool?: { _closed?: boolean };
+}
+
+export function withTimeout<Result>(work: Promise<Result>, timeoutMs: number, what: string): Promise<Result> {
+  let timer: NodeJS.Timeout;
+  const timeout = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`${what} within ${timeoutMs} ms`)), timeoutMs);
+  });
+  return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
+}
+
+/** The host's pool, with a deadline on every wait and the driver's errors turned into ours. */
+export class Database {
+  readonly tablePrefix: string;
+  readonly timeoutMs: number;
+  readonly #pool: PromisePool;
+
+  constructor({ pool, tablePrefix, timeoutMs = 10_000 }: MysqlOptions) {
+    if (typeof pool?.getConnection !== 'function') throw expected('pool', 'a pool from mysql2 createPool()', pool);
+    const { promise } = pool as { promise?: () => PromisePool };
+    this.#pool = typeof promise === 'function' ? promise.call(pool) : (pool as PromisePool);
+    this.tablePrefix = checkedTablePrefix(tablePrefix);
+    this.timeoutMs = wholeNumber(timeoutMs, 'timeoutMs', 1, 3_600_000);
+  }
+
+  /** The host has ended its pool, so background work has nothing left to do. */
+  get ended(): boolean {
+    return this.#pool.pool?._closed === true;
+  }
+
+  table(name: string): string {
+    return `\`${this.tablePrefix}${name}\``;
+  }
+
+  /** The caller releases or destroys it. */
+  async connect(): Promise<Connection> {
+    const connecting = this.#pool.getConnection();
+    try {
+      return new Connection(await withTimeout(connecting, this.timeoutMs, 'no connection came free'), this.timeoutMs);
+    } catch (error) {
+      connecting.then(
+        (late) => late.release(),
+        () => {},
+      );
+      throw error;
+    }
+  }
+
+  /** If the work fails, the connection is dropped, so that no transaction or lock of ours stays in the host's pool. */
+  async withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+    let connection: Connection | undefined;
+    try {
+      connection = await this.connect();
+      return await work(connection);
+    } catch (error) {
+      connection?.destroy();
+      throw unavailable(error);
+    } finally {
+      connection?.release();
+    }
+  }
+
+  /** Tried again if the connection turns out to be dead. */
+  rows(sql: string): Promise<Row[]> {
+    return this.#statement((connection) => connection.rows(sql));
+  }
+
+  /** One statement that commits by itself. It may be sent again, so it must be safe to repeat. */
+  run(sql: string): Promise<Written> {
+    return this.#statement((connection) => connection.run(sql));
+  }
+
+  async #statement<Result>(send: (connection: Connection) => Promise<Result>): Promise<Result> {
+    const attempt = async (): Promise<Result> => {
+      const connection = await this.connect();
+      return send(connection).finally(() => connection.release());
+    };
+    const shouldRetry = ({ error }: { error: Error }): boolean => ['connection', 'deadlock'].includes(failureOf(error));
+    try {
+      return await pRetry(attempt, { retries: 2, minTimeout: 5, maxRetryTime: this.timeoutMs, shouldRetry });
+    } catch (error) {
+      throw unavailable(error);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { Draft, type Operation, type StoredRecord, type Verdict } from '@kucun/core/adapter';
+import { failureOf, outcomeUnknown } from '../database/errors.ts';
+import type { Context } from './context.ts';
+import type { Session } from './session.ts';
+import { readState, type State } from './state.ts';
+import { writeDraft } from './write.ts';
+
+/** Other processes' batches end well within this. A longer wait means that a host keeps a level locked. */
+const LOCK_WAIT_MS = 100;
+const LOCK_WAIT_MS_PER_LEVEL = 0.1;
+
+export interface Decided {
+  readonly verdicts: readonly Verdict[];
+  readonly hasDue: boolean;
+}
+
+export function distinct(
+  operations: readonly Operation[],
+  keysOf: (operation: Operation) => readonly string[],
+): string[] {
+  const keys = new Set<string>();
+  for (const operation of operations) for (const key of keysOf(operation)) keys.add(key);
+  return [...keys];
+}
+
+export const levelsOf = (operation: Operation): readonly string[] => operation.levels;
+export const recordsOf = (operation: Operation): readonly string[] => operation.records;
+export const locationsOf = (operation: Operation): readonly string[] => [operation.location];
+
+export function decideAll(state: State, operations: readonly Operation[]): { draft: Draft; verdicts: Verdict[] } {
+  // The time was taken before the wait for locks; a level's history must not run backwards.
+  let now = state.now;
+  for (const { updatedAt } of state.levels.values()) now = Math.max(now, updatedAt);
+  const draft = new Draft(now, state.levels, state.records);
+  return { draft, verdicts: operations.map((operation) => draft.decide(operation)) };
+}
+
+/** Takes records to be what the operations expect. False if one of them has no guess. */
+function assumeRecords(state: State, operations: readonly Operation[]): boolean {
+  for (const { records, assumed } of operations) {
+    if (!assumed) return false;
+    for (let index = 0; index < records.length; index++) {
+      if (assumed[index]) state.records.set(records[index] as string, assumed[index] as StoredRecord);
+    }
+  }
+  return true;
+}
+
+/**
+ * One transaction for many operations: lock their levels once, decide each in order, write the outcome, commit.
+ * Unless `cautious`, records are read only if some operation writes nothing, since a write's guard checks the rest.
+ */
+export async function commitBatch(
+  context: Context,
+  session: Session,
+  operations: readonly Operation[],
+  cautious: boolean,
+): Promise<Decided> {
+  const { tables } = context;
+  const levels = distinct(operations, levelsOf);
+  const waitMs = Math.ceil(LOCK_WAIT_MS + levels.length * LOCK_WAIT_MS_PER_LEVEL);
+  const state = await readState(session, tables, {
+    locations: distinct(operations, locationsOf),
+    levels,
+    lock: true,
+    waitMs,
+  });
+
+  let decided = !cautious && assumeRecords(state, operations) ? decideAll(state, operations) : undefined;
+  if (!decided || decided.draft.postings.length < operations.length) {
+    // A statement of its own, so that it sees all that was committed while the locks were waited for.
+    await readState(session, tables, { records: distinct(operations, recordsOf), due: true }, state);
+    decided = decideAll(state, operations);
+  }
+
+  const { draft, verdicts } = decided;
+  if (draft.postings.length === 0) {
+    await session.run('ROLLBACK');
+  } else {
+    await writeDraft(session, tables, state, draft, context.packetBytesMax);
+    await session.run('COMMIT').catch((error: unknown) => {
+      throw failureOf(error) === 'deadlock' ? error : outcomeUnknown(error);
+    });
+  }
+  return { verdicts, hasDue: state.hasDue };
+}
+
+/**
+ * Decides on one read that locks nothing. A verdict stands if it writes nothing and rests on nothing that an operation
+ * before it would write; the others are left out, to be decided under lock.
+ */
+export async function screenBatch(
+  { tables }: Context,
+  session: Session,
+  operations: readonly Operation[],
+): Promise<{ verdicts: (Verdict | undefined)[]; hasDue: boolean }> {
+  const state = await readState(session, tables, {
+    locations: distinct(operations, locationsOf),
+    levels: distinct(operations, levelsOf),
+    records: distinct(operations, recordsOf),
+    due: true,
+  });
+  const draft = new Draft(state.now, state.levels, state.records);
+  const verdicts = operations.map((operation) => {
+    const verdict = draft.decide(operation);
+    const touched =
+      operation.levels.some((key) => draft.levels.has(key)) || operation.records.some((key) => draft.records.has(key));
+    return verdict.posting || touched ? undefined : verdict;
+  });
+  return { verdicts, hasDue: state.hasDue };
+}

@@ -1,0 +1,58 @@
+import {
+  type Books,
+  decodePostings,
+  type Posting,
+  pages,
+  type StoredLevel,
+  type StoredRecord,
+} from '@kucun/core/adapter';
+import type { Context } from './context.ts';
+import { firstPage } from './journal.ts';
+import { scanLevels, scanRecords } from './reads.ts';
+import { Fields } from './rows.ts';
+import { ownSession, type Session } from './session.ts';
+
+const PAGE_SIZE = 5000;
+
+async function* allPostings(session: Session, table: string): AsyncGenerator<{ postings: Posting[]; link: number }> {
+  for (let last = 0; ; ) {
+    const behind = `FROM ${table} FORCE INDEX (PRIMARY) WHERE batch>${last}`;
+    const sizes = await session.select(`SELECT ${session.pack('entries,bytes')} ${behind} ORDER BY batch LIMIT 500`);
+    const headers = sizes
+      .map((row) => new Fields(row))
+      .map((size) => ({ entries: size.number(), bytes: Number(size.rest()) }));
+    const count = firstPage(headers, PAGE_SIZE).length;
+    if (count === 0) return;
+    for (const row of await session.select(
+      `SELECT ${session.pack('batch,postings')} ${behind} ORDER BY batch LIMIT ${count}`,
+    )) {
+      const fields = new Fields(row);
+      last = fields.number();
+      yield { postings: decodePostings(fields.rest()), link: last };
+    }
+  }
+}
+
+/** Lends `work` the books as of one snapshot, which locks nothing but keeps one connection. */
+export function auditBooks<Result>(context: Context, work: (books: Books) => Promise<Result>): Promise<Result> {
+  const { tables } = context;
+  return context.database.withConnection(async (connection) => {
+    const session = ownSession(connection);
+    if (!context.checked) await context.check(session);
+    await session.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+    await session.run('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY');
+    const result = await work({
+      levels: () =>
+        pages<StoredLevel>(PAGE_SIZE, (last, limit) =>
+          scanLevels(session, tables, { prefix: '', after: last?.key, limit }),
+        ),
+      records: (prefix) =>
+        pages<StoredRecord>(PAGE_SIZE, (last, limit) =>
+          scanRecords(session, tables, { prefix, after: last?.key, limit }),
+        ),
+      postings: () => allPostings(session, tables.journal),
+    });
+    await session.run('COMMIT');
+    return result;
+  });
+}

@@ -1,0 +1,198 @@
+import { isKucunError } from '@kucun/core';
+import { type Applied, chunks, invalidInput, type Operation, overloaded, type Verdict } from '@kucun/core/adapter';
+import pRetry from 'p-retry';
+import { type Failure, failureOf, unavailable } from '../database/errors.ts';
+import { commitBatch, screenBatch } from './batch.ts';
+import type { Context } from './context.ts';
+import { type Job, Lane } from './lane.ts';
+import { Lease } from './lease.ts';
+import { findObstacles, waitFor } from './locks.ts';
+import type { Session } from './session.ts';
+import { KEYS_PER_SELECT } from './state.ts';
+import { TooLarge } from './write.ts';
+
+/** Replays come in runs, and each costs a batch a second try. After one, so many batches read their records first. */
+const CAUTIOUS_BATCHES = 16;
+const SHORT_LEVELS_MAX = 10_000;
+const OBSTACLE_WAIT_MS = 250;
+const RETRIED: ReadonlySet<Failure> = new Set(['deadlock', 'guard', 'connection']);
+
+export function tooLargeForServer(): Error {
+  return invalidInput("The command is too large for the server's max_allowed_packet. Split it, or raise that setting.");
+}
+
+function operationsOf(jobs: readonly Job[]): Operation[] {
+  return jobs.map(({ operation }) => operation);
+}
+
+/** A batch's jobs that have been neither answered nor passed on. It outlives a failed try. */
+interface Pending {
+  jobs: Job[];
+}
+
+/**
+ * Runs operations in shared transactions. Those that need a row which another transaction keeps locked move to a second
+ * lane, so that they delay nobody else.
+ */
+export class GroupCommit {
+  readonly #context: Context;
+  readonly #queueSizeMax: number;
+  readonly #leases: readonly [main: Lease, blocked: Lease];
+  readonly #main: Lane;
+  readonly #blocked: Lane;
+  /** Keys that the second lane is waiting for. */
+  readonly #obstacles: Set<string> = new Set();
+  /** Levels that lately had too little, so that orders for them are probably refusals. */
+  readonly #shortLevels: Set<string> = new Set();
+  #cautiousBatches = 0;
+
+  constructor(context: Context, queueSizeMax: number) {
+    const [main, blocked] = [new Lease(context.database), new Lease(context.database)];
+    this.#context = context;
+    this.#queueSizeMax = queueSizeMax;
+    this.#leases = [main, blocked];
+    this.#main = new Lane((jobs) => this.#run(main, this.#unobstructed(jobs), this.#tryMain));
+    this.#blocked = new Lane(async (jobs) => {
+      await this.#run(blocked, jobs, this.#tryBlocked);
+      if (this.#blocked.length === 0) this.#obstacles.clear();
+    });
+  }
+
+  apply(operation: Operation): Promise<Applied<unknown>> {
+    return new Promise((resolve, reject) => {
+      if (this.#main.length + this.#blocked.length >= this.#queueSizeMax) throw overloaded(this.#queueSizeMax);
+      const deadline = performance.now() + this.#context.database.timeoutMs;
+      this.#main.add({ operation, resolve, reject, deadline, obstacle: undefined });
+    });
+  }
+
+  async returnConnections(): Promise<void> {
+    await Promise.all(this.#leases.map((lease) => lease.close()));
+  }
+
+  async #run(lease: Lease, jobs: Job[], attempt: (session: Session, pending: Pending) => Promise<void>): Promise<void> {
+    if (jobs.length === 0) return;
+    const pending: Pending = { jobs };
+    const tryOnce = (): Promise<void> =>
+      lease.use(async (session) => {
+        if (!this.#context.checked) await this.#context.check(session);
+        await attempt.call(this, session, pending);
+      });
+    const shouldRetry = ({ error }: { error: Error }): boolean => {
+      if (failureOf(error) === 'guard') this.#cautiousBatches = CAUTIOUS_BATCHES;
+      return RETRIED.has(failureOf(error));
+    };
+    try {
+      const maxRetryTime = this.#context.database.timeoutMs;
+      await pRetry(tryOnce, { retries: 12, minTimeout: 1, maxTimeout: 50, randomize: true, maxRetryTime, shouldRetry });
+    } catch (error) {
+      if (!(error instanceof TooLarge) || pending.jobs.length === 1) return this.#fail(pending.jobs, error);
+      for (const half of chunks(pending.jobs, Math.ceil(pending.jobs.length / 2)))
+        await this.#run(lease, [...half], attempt);
+    }
+  }
+
+  #fail(jobs: readonly Job[], cause: unknown): void {
+    const error = cause instanceof TooLarge ? tooLargeForServer() : unavailable(cause);
+    for (const job of jobs) job.reject(error);
+    // Those behind have waited through an outage already, and each batch of them would wait through it again.
+    const outage = isKucunError(error, 'UNAVAILABLE') && !['deadlock', 'guard', 'locked'].includes(failureOf(cause));
+    if (outage) for (const job of this.#main.clear()) job.reject(error);
+  }
+
+  async #tryMain(session: Session, pending: Pending): Promise<void> {
+    if (this.#shortLevels.size > 0) await this.#screen(session, pending);
+    if (pending.jobs.length === 0) return;
+    try {
+      await this.#commit(session, pending);
+    } catch (error) {
+      if (failureOf(error) !== 'locked') throw error;
+      await session.run('ROLLBACK');
+      await this.#commitUnobstructed(session, pending);
+    }
+  }
+
+  async #tryBlocked(session: Session, pending: Pending): Promise<void> {
+    const obstacle = pending.jobs[0]?.obstacle;
+    if (obstacle) await waitFor(session, obstacle, OBSTACLE_WAIT_MS);
+    this.#obstacles.clear();
+    await this.#commitUnobstructed(session, pending);
+  }
+
+  async #commitUnobstructed(session: Session, pending: Pending): Promise<void> {
+    const obstacles = await findObstacles(session, this.#context.tables, operationsOf(pending.jobs));
+    pending.jobs = pending.jobs.filter((job, index) => {
+      job.obstacle = obstacles[index];
+      if (job.obstacle) this.#block(job);
+      return !job.obstacle;
+    });
+    try {
+      if (pending.jobs.length > 0) return await this.#commit(session, pending);
+    } catch (error) {
+      // A row was locked since the look, or the gate is.
+      if (failureOf(error) !== 'locked') throw error;
+      for (const job of pending.jobs.splice(0)) this.#block(job);
+    }
+    await session.run('ROLLBACK');
+  }
+
+  async #commit(session: Session, pending: Pending): Promise<void> {
+    const { jobs } = pending;
+    const { verdicts, hasDue } = await commitBatch(
+      this.#context,
+      session,
+      operationsOf(jobs),
+      this.#cautiousBatches > 0,
+    );
+    if (this.#cautiousBatches > 0) this.#cautiousBatches--;
+    pending.jobs = [];
+    for (const [index, job] of jobs.entries()) this.#settle(job, verdicts[index] as Verdict, hasDue);
+  }
+
+  /** A storm of orders for a sold-out level is answered from one read, with no lock. */
+  async #screen(session: Session, pending: Pending): Promise<void> {
+    let keys = 0;
+    // One statement is one snapshot, so only as many are screened as fit in one.
+    const suspects = pending.jobs.filter(({ operation: { levels, records } }) => {
+      if (!levels.some((key) => this.#shortLevels.has(key))) return false;
+      keys += levels.length + records.length;
+      return keys <= 2 * KEYS_PER_SELECT;
+    });
+    if (suspects.length === 0) return;
+    const { verdicts, hasDue } = await screenBatch(this.#context, session, operationsOf(suspects));
+    const answered = new Set<Job>();
+    for (const [index, job] of suspects.entries()) {
+      const verdict = verdicts[index];
+      if (verdict) this.#settle(job, verdict, hasDue);
+      if (verdict) answered.add(job);
+    }
+    pending.jobs = pending.jobs.filter((job) => !answered.has(job));
+  }
+
+  #settle(job: Job, verdict: Verdict, hasDue: boolean): void {
+    if ('error' in verdict) return void job.reject(verdict.error);
+    if (verdict.short) {
+      if (this.#shortLevels.size > SHORT_LEVELS_MAX) this.#shortLevels.clear();
+      for (const key of verdict.short) this.#shortLevels.add(key);
+    } else if (verdict.posting && this.#shortLevels.size > 0) {
+      for (const { key } of verdict.posting.changes) this.#shortLevels.delete(key);
+    }
+    job.resolve({ decision: verdict, hasDue });
+  }
+
+  #block(job: Job): void {
+    if (job.obstacle) this.#obstacles.add(job.obstacle.key);
+    this.#blocked.add(job);
+  }
+
+  #unobstructed(jobs: Job[]): Job[] {
+    if (this.#obstacles.size === 0) return jobs;
+    return jobs.filter((job) => {
+      const key = job.operation.levels.find((level) => this.#obstacles.has(level));
+      if (key === undefined) return true;
+      job.obstacle = { table: this.#context.tables.levels, key };
+      this.#block(job);
+      return false;
+    });
+  }
+}

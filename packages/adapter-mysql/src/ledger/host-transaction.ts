@@ -1,0 +1,164 @@
+import { type HostTransaction, KucunError } from '@kucun/core';
+import {
+  type Applied,
+  chunks,
+  invalidInput,
+  type JoinedTransaction,
+  messageOf,
+  type Operation,
+  type Verdict,
+} from '@kucun/core/adapter';
+import { failureOf, unavailable } from '../database/errors.ts';
+import { literal, literals } from '../database/sql.ts';
+import { decideAll } from './batch.ts';
+import type { CommitWatch } from './commit-watch.ts';
+import type { Context } from './context.ts';
+import { tooLargeForServer } from './group-commit.ts';
+import { Fields } from './rows.ts';
+import { hostSession, type Session } from './session.ts';
+import { byteOrder, KEYS_PER_SELECT, readState } from './state.ts';
+import { TooLarge, writeDraft } from './write.ts';
+
+const SAVEPOINT = 'kucun';
+
+/** The last call on each connection. One transaction's locks do not keep its own calls apart, so they take turns. */
+const turns: Map<string, Promise<unknown>> = new Map();
+
+function inTurn<Result>(connection: string, work: () => Promise<Result>): Promise<Result> {
+  const turn = (turns.get(connection) ?? Promise.resolve()).then(work, work);
+  const done = (): void => void (turns.get(connection) === turn && turns.delete(connection));
+  turns.set(connection, turn);
+  turn.then(done, done);
+  return turn;
+}
+
+function aborted(cause: unknown): KucunError {
+  return new KucunError(
+    'TRANSACTION_ABORTED',
+    `The transaction is lost (${messageOf(cause)}). Roll it back, and run all of it again.`,
+    { cause },
+  );
+}
+
+/** Outside a transaction every statement would commit alone, and no lock would last. */
+async function setSavepoint(session: Session): Promise<void> {
+  await session.run(`SAVEPOINT ${SAVEPOINT}`);
+  await session.run(`ROLLBACK TO SAVEPOINT ${SAVEPOINT}`);
+}
+
+/** Makes each row exist and locks it, in key order. Under REPEATABLE READ, locking an absent row would lock its gap. */
+async function claim(session: Session, table: string, keys: readonly string[]): Promise<void> {
+  if (keys.length === 0) return;
+  const rows = byteOrder(keys).map((key) => `(${literal(key)})`);
+  await session.run(`INSERT INTO ${table} (name) VALUES ${rows.join()} ON DUPLICATE KEY UPDATE version=version`);
+}
+
+async function dropClaims(session: Session, table: string, unused: readonly string[]): Promise<void> {
+  for (const keys of chunks(unused, KEYS_PER_SELECT)) {
+    await session.run(
+      `DELETE claimed FROM ${table} claimed FORCE INDEX (PRIMARY) WHERE name IN (${literals(keys)}) AND version=0`,
+    );
+  }
+}
+
+/** Runs operations inside hosts' own transactions, leaving the commit to them. */
+export class HostTransactions {
+  readonly #context: Context;
+  readonly #watch: CommitWatch;
+  /** Connections on which a transaction was lost to us. Later calls of that transaction must say so too. */
+  readonly #lost: Set<string> = new Set();
+
+  constructor(context: Context, watch: CommitWatch) {
+    this.#context = context;
+    this.#watch = watch;
+  }
+
+  async read<Result>(transaction: HostTransaction, work: (session: Session) => Promise<Result>): Promise<Result> {
+    const session = hostSession(transaction, this.#context.database.timeoutMs);
+    try {
+      if (!this.#context.checked) await this.#context.check(session);
+      return await work(session);
+    } catch (error) {
+      throw ['deadlock', 'connection'].includes(failureOf(error)) ? aborted(error) : unavailable(error);
+    }
+  }
+
+  apply(operation: Operation, joined: JoinedTransaction): Promise<Applied<unknown>> {
+    return this.read(joined.transaction, async (session) => {
+      // Hosts may wrap one connection anew for each call, so only the server can tell which it is.
+      const [connection = ''] = await session.select(`SELECT ${session.pack('CONNECTION_ID(),@@server_uuid')}`);
+      return inTurn(connection, async () => {
+        await this.#begin(session, connection);
+        const { verdict, hasDue } = await this.#guarded(session, connection, operation, joined);
+        if ('error' in verdict) throw verdict.error;
+        return { decision: verdict, hasDue };
+      });
+    });
+  }
+
+  async #begin(session: Session, connection: string): Promise<void> {
+    try {
+      await setSavepoint(session);
+      this.#lost.delete(connection);
+    } catch (error) {
+      if (failureOf(error) !== 'no-savepoint') throw error;
+      if (this.#lost.has(connection)) throw aborted(new Error('an earlier call found it rolled back'));
+      throw invalidInput('transaction must be one connection with an open transaction. Call beginTransaction() first.');
+    }
+  }
+
+  /** Leaves all of the operation in the transaction or none of it, or else says that the transaction is lost. */
+  async #guarded(
+    session: Session,
+    connection: string,
+    operation: Operation,
+    joined: JoinedTransaction,
+  ): Promise<{ verdict: Verdict; hasDue: boolean }> {
+    try {
+      return await this.#decideAndWrite(session, operation, joined);
+    } catch (error) {
+      try {
+        await session.run(`ROLLBACK TO SAVEPOINT ${SAVEPOINT}`);
+      } catch {
+        if (this.#lost.size > 10_000) this.#lost.clear();
+        this.#lost.add(connection);
+        throw aborted(error);
+      }
+      if (error instanceof TooLarge) throw tooLargeForServer();
+      throw unavailable(error);
+    }
+  }
+
+  async #decideAndWrite(
+    session: Session,
+    operation: Operation,
+    { afterCommit }: JoinedTransaction,
+  ): Promise<{ verdict: Verdict; hasDue: boolean }> {
+    const { tables, packetBytesMax } = this.#context;
+    const { location, levels, records } = operation;
+    await claim(session, tables.levels, levels);
+    await claim(session, tables.records, records);
+    const state = await readState(session, tables, { locations: [location], levels, records, lock: true });
+    const { draft, verdicts } = decideAll(state, [operation]);
+    const verdict = verdicts[0] as Verdict;
+
+    const unusedLevels = levels.filter((key) => state.levels.get(key)?.version === 0 && !draft.levels.has(key));
+    await dropClaims(session, tables.levels, unusedLevels);
+    await dropClaims(
+      session,
+      tables.records,
+      records.filter((key) => !draft.record(key)),
+    );
+    if (verdict.short) await readState(session, tables, { due: true }, state);
+    const { posting } = verdict;
+    if (posting) {
+      await writeDraft(session, tables, state, draft, packetBytesMax);
+      // The host may still be using the id of its own last insert.
+      const [row = ''] = await session.select(
+        `SELECT ${session.pack(`LAST_INSERT_ID(),LAST_INSERT_ID(${state.insertId})`)}`,
+      );
+      if (afterCommit) this.#watch.add(new Fields(row).number(), () => afterCommit(posting));
+    }
+    return { verdict, hasDue: state.hasDue };
+  }
+}

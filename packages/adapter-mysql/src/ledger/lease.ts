@@ -1,0 +1,85 @@
+import type { Connection } from '../database/connection.ts';
+import type { Database } from '../database/database.ts';
+import { failureOf } from '../database/errors.ts';
+import { ownSession, type Session } from './session.ts';
+
+/** After this long the connection goes back, so that the host gets its turn even in a pool of one. */
+const HOLD_MS_MAX = 25;
+
+function settingsOf(timeoutMs: number): [name: string, value: string | number][] {
+  return [
+    ['autocommit', 0],
+    // Every read is fresh, and locking an absent row locks no gap.
+    ['transaction_isolation', "'READ-COMMITTED'"],
+    ['innodb_lock_wait_timeout', 1],
+    // If this process freezes or is cut off, the server frees its locks.
+    ['wait_timeout', Math.max(5, Math.ceil(timeoutMs / 1000))],
+  ];
+}
+
+/**
+ * A connection set up for batches. One statement changes its settings and stands in for `BEGIN`, batches that follow each
+ * other share it, and the host gets it back as it was.
+ */
+export class Lease {
+  readonly #database: Database;
+  readonly #setUp: string;
+  readonly #restore: string;
+  readonly #returning: Set<Promise<void>> = new Set();
+  #idle: { connection: Connection; since: number } | undefined;
+
+  constructor(database: Database) {
+    const settings = settingsOf(database.timeoutMs);
+    this.#database = database;
+    this.#setUp = `SET ${settings.map(([name, value]) => `@kucun_${name}=@@${name},SESSION ${name}=${value}`).join()}`;
+    this.#restore = `SET ${settings.map(([name]) => `SESSION ${name}=@kucun_${name},@kucun_${name}=NULL`).join()}`;
+  }
+
+  /** The work ends its transaction itself, unless it throws. */
+  async use<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    const held = this.#idle ?? (await this.#acquire());
+    const { connection, since } = held;
+    this.#idle = undefined;
+    try {
+      return await work(ownSession(connection));
+    } catch (error) {
+      if (failureOf(error) === 'connection') connection.destroy();
+      if (!connection.gone) await connection.run('ROLLBACK').catch(() => connection.destroy());
+      throw error;
+    } finally {
+      if (!connection.gone) this.#idle = held;
+      if (performance.now() - since > HOLD_MS_MAX) this.#giveBack();
+      else setImmediate(() => this.#giveBack());
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#giveBack();
+    await Promise.all(this.#returning);
+  }
+
+  async #acquire(): Promise<{ connection: Connection; since: number }> {
+    const connection = await this.#database.connect();
+    try {
+      await connection.run(this.#setUp);
+    } catch (error) {
+      connection.destroy();
+      throw error;
+    }
+    return { connection, since: performance.now() };
+  }
+
+  #giveBack(): void {
+    const connection = this.#idle?.connection;
+    this.#idle = undefined;
+    if (!connection) return;
+    const returning: Promise<void> = connection
+      .run(this.#restore)
+      .then(
+        () => connection.release(),
+        () => connection.destroy(),
+      )
+      .finally(() => this.#returning.delete(returning));
+    this.#returning.add(returning);
+  }
+}

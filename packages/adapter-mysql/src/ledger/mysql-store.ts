@@ -1,0 +1,131 @@
+import type { HostTransaction } from '@kucun/core';
+import {
+  type Applied,
+  Batcher,
+  type Books,
+  type DueRange,
+  type JoinedTransaction,
+  type KeyRange,
+  type LedgerStore,
+  type LevelState,
+  type Operation,
+  type RecordQuery,
+  type StoredLevel,
+  type StoredRecord,
+  type StoreObserver,
+  UNSEEN_LEVEL,
+  wholeNumber,
+} from '@kucun/core/adapter';
+import { Database, type MysqlOptions } from '../database/database.ts';
+import type { Migratable, SchemaStatus } from '../database/schema.ts';
+import { auditBooks } from './books.ts';
+import { CommitWatch } from './commit-watch.ts';
+import { Context } from './context.ts';
+import { GroupCommit } from './group-commit.ts';
+import { HostTransactions } from './host-transaction.ts';
+import { MysqlJournal } from './journal.ts';
+import { dueRecords, findRecords, recordsByPrefix, scanLevels, scanRecords } from './reads.ts';
+import type { Session } from './session.ts';
+import { readState } from './state.ts';
+
+export interface MysqlStoreOptions extends MysqlOptions {
+  /** How many commands may wait for a batch before the next is `OVERLOADED`. Default 100,000. */
+  queueSizeMax?: number;
+}
+
+export type MysqlStore = LedgerStore & Migratable;
+
+class Store implements MysqlStore {
+  readonly journal: MysqlJournal;
+  readonly #context: Context;
+  readonly #groupCommit: GroupCommit;
+  readonly #watch: CommitWatch;
+  readonly #hosts: HostTransactions;
+  readonly #levelReads: Batcher<readonly string[], LevelState[]>;
+  readonly #recordReads: Batcher<RecordQuery, StoredRecord[]>;
+
+  constructor(options: MysqlStoreOptions) {
+    const context = new Context(new Database(options));
+    const queueSizeMax = wholeNumber(options.queueSizeMax ?? 100_000, 'queueSizeMax', 1, 10_000_000);
+    const limits = { batchSizeMax: 1000, queueSizeMax };
+    this.#context = context;
+    this.journal = new MysqlJournal(context);
+    this.#groupCommit = new GroupCommit(context, queueSizeMax);
+    this.#watch = new CommitWatch(context);
+    this.#hosts = new HostTransactions(context, this.#watch);
+    this.#levelReads = new Batcher((lists) => this.#readLevels(context.pooled, lists), limits);
+    this.#recordReads = new Batcher((queries) => findRecords(context.pooled, context.tables, queries), limits);
+  }
+
+  apply<Result>(operation: Operation<Result>, joined?: JoinedTransaction): Promise<Applied<Result>> {
+    const applying = joined ? this.#hosts.apply(operation, joined) : this.#groupCommit.apply(operation);
+    return applying as Promise<Applied<Result>>;
+  }
+
+  async levels(keys: readonly string[], transaction?: HostTransaction): Promise<LevelState[]> {
+    if (!transaction) return this.#levelReads.call(keys);
+    return (await this.#hosts.read(transaction, (session) => this.#readLevels(session, [keys]))).flat();
+  }
+
+  scanLevels(range: KeyRange): Promise<StoredLevel[]> {
+    return scanLevels(this.#context.pooled, this.#context.tables, range);
+  }
+
+  findRecords(query: RecordQuery, transaction?: HostTransaction): Promise<StoredRecord[]> {
+    if (!transaction) return this.#recordReads.call(query);
+    const { tables } = this.#context;
+    return this.#hosts.read(transaction, async (session) => {
+      const [found = []] = await findRecords(session, tables, [query]);
+      // The host's snapshot may be older than the hold. Only a locking read sees past it, at the price of a gap lock.
+      return found.length > 0 || 'key' in query
+        ? found
+        : recordsByPrefix(session, tables, [query.prefix], ' FOR SHARE');
+    });
+  }
+
+  scanRecords(range: KeyRange): Promise<StoredRecord[]> {
+    return scanRecords(this.#context.pooled, this.#context.tables, range);
+  }
+
+  async dueRecords(range: DueRange, transaction?: HostTransaction): Promise<StoredRecord[]> {
+    const { pooled, tables, database } = this.#context;
+    if (transaction) return this.#hosts.read(transaction, (session) => dueRecords(session, tables, range));
+    return database.ended ? [] : dueRecords(pooled, tables, range);
+  }
+
+  audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result> {
+    return auditBooks(this.#context, work);
+  }
+
+  attach(observer: StoreObserver): () => Promise<void> {
+    const { observers } = this.#context;
+    observers.add(observer);
+    return async (): Promise<void> => {
+      if (observers.size === 1) await this.#watch.close();
+      observers.delete(observer);
+      await this.#groupCommit.returnConnections();
+    };
+  }
+
+  migrate(): Promise<void> {
+    return this.#context.schema.migrate();
+  }
+
+  checkSchema(): Promise<SchemaStatus> {
+    return this.#context.schema.checkSchema();
+  }
+
+  migrationSql(after?: number): string {
+    return this.#context.schema.migrationSql(after);
+  }
+
+  async #readLevels(session: Session, lists: readonly (readonly string[])[]): Promise<LevelState[][]> {
+    const { levels } = await readState(session, this.#context.tables, { levels: [...new Set(lists.flat())] });
+    return lists.map((keys) => keys.map((key) => levels.get(key) ?? UNSEEN_LEVEL));
+  }
+}
+
+/** The ledger's record in MySQL 8.0 or later, on the host's pool. Call `migrate()` once before use. */
+export function mysqlStore(options: MysqlStoreOptions): MysqlStore {
+  return new Store(options);
+}

@@ -1,0 +1,54 @@
+import type { HostTransaction } from '@kucun/core';
+import type { Row, Written } from '../database/connection.ts';
+import { withTimeout } from '../database/database.ts';
+
+/**
+ * Where the ledger's statements run: on our own connection or in the host's transaction. Each row is selected as one
+ * text, its values joined by line breaks, which costs the driver least and survives any ORM's treatment of results.
+ */
+export interface Session {
+  /** The select list for these columns. Only the last may hold a line break. */
+  pack(columns: string): string;
+  select(sql: string): Promise<string[]>;
+  /** A host's transaction does not tell how many rows were written. */
+  run(sql: string): Promise<Written | undefined>;
+}
+
+function joined(columns: string): string {
+  return `CONCAT_WS(x'0A',${columns})`;
+}
+
+export function ownSession(runner: { rows(sql: string): Promise<Row[]>; run(sql: string): Promise<Written> }): Session {
+  return {
+    pack: joined,
+    select: async (sql) => (await runner.rows(sql)).map((row) => row[0] as string),
+    run: (sql) => runner.run(sql),
+  };
+}
+
+/** mysql2 and Knex answer `[rows, fields]`; most ORMs answer the rows alone. */
+function rowsOf(result: unknown): unknown[] {
+  if (!Array.isArray(result)) throw new Error('the transaction answered a SELECT with neither rows nor [rows, fields]');
+  const [rows, fields] = result;
+  const isPair = Array.isArray(rows) && result.length <= 2 && (rows.length !== 1 || typeof rows[0] !== 'string');
+  return isPair && !Buffer.isBuffer(rows[0]) && typeof fields?.[0] !== 'string' ? rows : result;
+}
+
+/** The one value of a row, however the driver was told to nest it. */
+function onlyValue(row: unknown): string {
+  if (row instanceof Uint8Array) return Buffer.from(row).toString();
+  return typeof row === 'object' && row !== null ? onlyValue(Object.values(row)[0]) : String(row);
+}
+
+export function hostSession(transaction: HostTransaction, timeoutMs: number): Session {
+  const { promise } = transaction as { promise?: () => HostTransaction };
+  const target = typeof promise === 'function' ? promise.call(transaction) : transaction;
+  const send = (sql: string): Promise<unknown> =>
+    withTimeout(Promise.resolve(target.query(sql, [])), timeoutMs, 'the transaction did not answer');
+  return {
+    // Hex comes through any character set.
+    pack: (columns) => `HEX(${joined(columns)}) AS packed`,
+    select: async (sql) => rowsOf(await send(sql)).map((row) => Buffer.from(onlyValue(row), 'hex').toString()),
+    run: async (sql) => void (await send(sql)),
+  };
+}
