@@ -48,9 +48,9 @@ export class OrderStream {
     this.#random = 104_729 * (stream + 1);
   }
 
-  next(load: Load): Order {
+  next(load: Load, lineCount: number = linesPerOrder): Order {
     const skus = load === 'hot' ? [hotSku(this.#skuCount)] : [];
-    while (skus.length < linesPerOrder) {
+    while (skus.length < lineCount) {
       // Park and Miller's generator.
       this.#random = (this.#random * 48_271) % 2_147_483_647;
       const sku = this.#random % this.#skuCount;
