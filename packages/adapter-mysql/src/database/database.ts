@@ -1,4 +1,4 @@
-import { expected, wholeNumber } from '@kucun/core/adapter';
+import { expected, invalidInput, wholeNumber } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { Connection, type DriverConnection, type Row, type Written } from './connection.ts';
 import { failureOf, unavailable } from './errors.ts';
@@ -30,11 +30,24 @@ export function withTimeout<Result>(work: Promise<Result>, timeoutMs: number, wh
   return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
 }
 
+/** Without it, a single statement opens a transaction that nobody ends: reads go stale and locks stay held. */
+async function requireAutocommit(connection: Connection): Promise<void> {
+  try {
+    const [row] = await connection.rows('SELECT @@autocommit');
+    if (row?.[0] !== '1')
+      throw invalidInput("The pool's connections have autocommit off. Give kucun a pool with it on.");
+  } catch (error) {
+    connection.release();
+    throw error;
+  }
+}
+
 /** The host's pool, with a deadline on every wait and the driver's errors turned into ours. */
 export class Database {
   readonly tablePrefix: string;
   readonly timeoutMs: number;
   readonly #pool: PromisePool;
+  readonly #vetted: WeakSet<object> = new WeakSet();
 
   constructor({ pool, tablePrefix, timeoutMs = 10_000 }: MysqlOptions) {
     if (typeof pool?.getConnection !== 'function') throw expected('pool', 'a pool from mysql2 createPool()', pool);
@@ -55,9 +68,20 @@ export class Database {
 
   /** The caller releases or destroys it. */
   async connect(): Promise<Connection> {
+    const driver = await this.#take();
+    const connection = new Connection(driver, this.timeoutMs);
+    // A promise pool wraps the same connection anew each time.
+    const identity = driver.connection ?? driver;
+    if (this.#vetted.has(identity)) return connection;
+    await requireAutocommit(connection);
+    this.#vetted.add(identity);
+    return connection;
+  }
+
+  async #take(): Promise<DriverConnection> {
     const connecting = this.#pool.getConnection();
     try {
-      return new Connection(await withTimeout(connecting, this.timeoutMs, 'no connection came free'), this.timeoutMs);
+      return await withTimeout(connecting, this.timeoutMs, 'no connection came free');
     } catch (error) {
       connecting.then(
         (late) => late.release(),

@@ -21,7 +21,8 @@ const BY_NUMBER: Readonly<Record<number, Failure>> = {
   1205: 'locked', // innodb_lock_wait_timeout
   3024: 'locked', // MAX_EXECUTION_TIME
   3572: 'locked', // NOWAIT
-  1690: 'guard',
+  1062: 'guard', // duplicate key
+  1690: 'guard', // the overflow that a version test raises
   1305: 'no-savepoint',
   1054: 'schema',
   1146: 'schema',

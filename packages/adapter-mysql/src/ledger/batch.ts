@@ -3,11 +3,34 @@ import { failureOf, outcomeUnknown } from '../database/errors.ts';
 import type { Context } from './context.ts';
 import type { Session } from './session.ts';
 import { readState, type State } from './state.ts';
+import type { Tables } from './tables.ts';
 import { writeDraft } from './write.ts';
 
 /** Other processes' batches end well within this. A longer wait means that a host keeps a level locked. */
 const LOCK_WAIT_MS = 100;
 const LOCK_WAIT_MS_PER_LEVEL = 0.1;
+
+const PRECAUTION_BATCHES = 32;
+
+/** A step that costs every batch a little, and so is taken only for a while after a batch has needed it. */
+class Precaution {
+  #batchesLeft = 0;
+
+  start(): void {
+    this.#batchesLeft = PRECAUTION_BATCHES;
+  }
+
+  take(): boolean {
+    return this.#batchesLeft-- > 0;
+  }
+}
+
+export class Habits {
+  /** Replays come in runs, and each would cost its batch a second try. */
+  readonly readsRecordsFirst: Precaution = new Precaution();
+  /** A limited wait makes the server set a timer, which a lone caller would notice. */
+  readonly waitsForLocks: Precaution = new Precaution();
+}
 
 export interface Decided {
   readonly verdicts: readonly Verdict[];
@@ -46,27 +69,39 @@ function assumeRecords(state: State, operations: readonly Operation[]): boolean 
   return true;
 }
 
+async function lockLevels(
+  session: Session,
+  tables: Tables,
+  operations: readonly Operation[],
+  waits: Precaution,
+): Promise<State> {
+  const query = { locations: distinct(operations, locationsOf), levels: distinct(operations, levelsOf), lock: true };
+  if (operations.length === 1 && !waits.take()) {
+    try {
+      return await readState(session, tables, { ...query, waitMs: 0 });
+    } catch (error) {
+      if (failureOf(error) !== 'locked') throw error;
+      waits.start();
+    }
+  }
+  const waitMs = Math.ceil(LOCK_WAIT_MS + query.levels.length * LOCK_WAIT_MS_PER_LEVEL);
+  return readState(session, tables, { ...query, waitMs });
+}
+
 /**
  * One transaction for many operations: lock their levels once, decide each in order, write the outcome, commit.
- * Unless `cautious`, records are read only if some operation writes nothing, since a write's guard checks the rest.
+ * As a rule, records are read only if some operation writes nothing, since a write's guard checks the rest.
  */
 export async function commitBatch(
   context: Context,
   session: Session,
   operations: readonly Operation[],
-  cautious: boolean,
+  habits: Habits,
 ): Promise<Decided> {
   const { tables } = context;
-  const levels = distinct(operations, levelsOf);
-  const waitMs = Math.ceil(LOCK_WAIT_MS + levels.length * LOCK_WAIT_MS_PER_LEVEL);
-  const state = await readState(session, tables, {
-    locations: distinct(operations, locationsOf),
-    levels,
-    lock: true,
-    waitMs,
-  });
-
-  let decided = !cautious && assumeRecords(state, operations) ? decideAll(state, operations) : undefined;
+  const state = await lockLevels(session, tables, operations, habits.waitsForLocks);
+  const assumes = !habits.readsRecordsFirst.take() && assumeRecords(state, operations);
+  let decided = assumes ? decideAll(state, operations) : undefined;
   if (!decided || decided.draft.postings.length < operations.length) {
     // A statement of its own, so that it sees all that was committed while the locks were waited for.
     await readState(session, tables, { records: distinct(operations, recordsOf), due: true }, state);

@@ -1,4 +1,4 @@
-import { invalidInput, type StoreObserver } from '@kucun/core/adapter';
+import type { StoreObserver } from '@kucun/core/adapter';
 import type { Database } from '../database/database.ts';
 import { unavailable } from '../database/errors.ts';
 import { Schema } from '../database/schema.ts';
@@ -35,14 +35,12 @@ export class Context {
 
   /** Runs on the caller's session, because a host may be holding its pool's only connection. */
   async check(session: Session): Promise<void> {
-    const columns = `${this.schema.versionSql},@@global.autocommit,@@max_allowed_packet`;
+    const columns = `${this.schema.versionSql},@@max_allowed_packet`;
     const [row = ''] = await session.select(`SELECT ${session.pack(columns)}`).catch((error: unknown) => {
       throw unavailable(error);
     });
     const fields = new Fields(row);
     this.schema.assertCurrent(fields.number());
-    if (fields.number() !== 1)
-      throw invalidInput('The server has autocommit off, so reads would be stale. Turn it on.');
     this.packetBytesMax = Number(fields.rest()) - 1024;
   }
 

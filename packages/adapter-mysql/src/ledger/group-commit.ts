@@ -2,17 +2,16 @@ import { isKucunError } from '@kucun/core';
 import { type Applied, chunks, invalidInput, type Operation, overloaded, type Verdict } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { type Failure, failureOf, unavailable } from '../database/errors.ts';
-import { commitBatch, screenBatch } from './batch.ts';
+import { commitBatch, Habits, screenBatch } from './batch.ts';
 import type { Context } from './context.ts';
 import { type Job, Lane } from './lane.ts';
 import { Lease } from './lease.ts';
 import { findObstacles, waitFor } from './locks.ts';
 import type { Session } from './session.ts';
+import { splitBatch } from './split.ts';
 import { KEYS_PER_SELECT } from './state.ts';
 import { TooLarge } from './write.ts';
 
-/** Replays come in runs, and each costs a batch a second try. After one, so many batches read their records first. */
-const CAUTIOUS_BATCHES = 16;
 const SHORT_LEVELS_MAX = 10_000;
 const OBSTACLE_WAIT_MS = 250;
 const RETRIED: ReadonlySet<Failure> = new Set(['deadlock', 'guard', 'connection']);
@@ -37,21 +36,25 @@ interface Pending {
 export class GroupCommit {
   readonly #context: Context;
   readonly #queueSizeMax: number;
-  readonly #leases: readonly [main: Lease, blocked: Lease];
+  readonly #leases: readonly Lease[];
   readonly #main: Lane;
   readonly #blocked: Lane;
   /** Keys that the second lane is waiting for. */
   readonly #obstacles: Set<string> = new Set();
   /** Levels that lately had too little, so that orders for them are probably refusals. */
   readonly #shortLevels: Set<string> = new Set();
-  #cautiousBatches = 0;
+  readonly #habits: Habits = new Habits();
 
   constructor(context: Context, queueSizeMax: number) {
-    const [main, blocked] = [new Lease(context.database), new Lease(context.database)];
+    const { database } = context;
+    const [first, second, blocked] = [new Lease(database), new Lease(database), new Lease(database)];
     this.#context = context;
     this.#queueSizeMax = queueSizeMax;
-    this.#leases = [main, blocked];
-    this.#main = new Lane((jobs) => this.#run(main, this.#unobstructed(jobs), this.#tryMain));
+    this.#leases = [first, second, blocked];
+    this.#main = new Lane(async (jobs) => {
+      const [some, others] = splitBatch(this.#unobstructed(jobs));
+      await Promise.all([this.#run(first, some, this.#tryMain), this.#run(second, others, this.#tryMain)]);
+    });
     this.#blocked = new Lane(async (jobs) => {
       await this.#run(blocked, jobs, this.#tryBlocked);
       if (this.#blocked.length === 0) this.#obstacles.clear();
@@ -79,7 +82,7 @@ export class GroupCommit {
         await attempt.call(this, session, pending);
       });
     const shouldRetry = ({ error }: { error: Error }): boolean => {
-      if (failureOf(error) === 'guard') this.#cautiousBatches = CAUTIOUS_BATCHES;
+      if (failureOf(error) === 'guard') this.#habits.readsRecordsFirst.start();
       return RETRIED.has(failureOf(error));
     };
     try {
@@ -138,13 +141,7 @@ export class GroupCommit {
 
   async #commit(session: Session, pending: Pending): Promise<void> {
     const { jobs } = pending;
-    const { verdicts, hasDue } = await commitBatch(
-      this.#context,
-      session,
-      operationsOf(jobs),
-      this.#cautiousBatches > 0,
-    );
-    if (this.#cautiousBatches > 0) this.#cautiousBatches--;
+    const { verdicts, hasDue } = await commitBatch(this.#context, session, operationsOf(jobs), this.#habits);
     pending.jobs = [];
     for (const [index, job] of jobs.entries()) this.#settle(job, verdicts[index] as Verdict, hasDue);
   }

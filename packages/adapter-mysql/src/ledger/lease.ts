@@ -4,7 +4,7 @@ import { failureOf } from '../database/errors.ts';
 import { ownSession, type Session } from './session.ts';
 
 /** After this long the connection goes back, so that the host gets its turn even in a pool of one. */
-const HOLD_MS_MAX = 25;
+const HOLD_MS_MAX = 100;
 
 function settingsOf(timeoutMs: number): [name: string, value: string | number][] {
   return [
@@ -12,6 +12,8 @@ function settingsOf(timeoutMs: number): [name: string, value: string | number][]
     // Every read is fresh, and locking an absent row locks no gap.
     ['transaction_isolation', "'READ-COMMITTED'"],
     ['innodb_lock_wait_timeout', 1],
+    // Listed only so that it is put back.
+    ['last_insert_id', 0],
     // If this process freezes or is cut off, the server frees its locks.
     ['wait_timeout', Math.max(5, Math.ceil(timeoutMs / 1000))],
   ];

@@ -20,7 +20,8 @@ function joined(columns: string): string {
 
 export function ownSession(runner: { rows(sql: string): Promise<Row[]>; run(sql: string): Promise<Written> }): Session {
   return {
-    pack: joined,
+    // Without a name of its own, the whole expression would come back as the column's name.
+    pack: (columns) => `${joined(columns)} AS packed`,
     select: async (sql) => (await runner.rows(sql)).map((row) => row[0] as string),
     run: (sql) => runner.run(sql),
   };

@@ -48,14 +48,13 @@ export function byName(table: string, keys: readonly string[]): string {
 
 function selectsOf(session: Session, tables: Tables, query: StateQuery): string[] {
   const { locations = [], levels = [], records = [], lock } = query;
-  const exclusive = lock ? ' FOR UPDATE' : '';
+  const impatient = query.waitMs === 0 ? ' NOWAIT' : '';
+  const [shared, exclusive] = lock ? [` FOR SHARE${impatient}`, ` FOR UPDATE${impatient}`] : ['', ''];
   const selects: string[] = [];
   if (locations.length > 0) {
     const gates = [...new Set(locations.map(gateOf))].join();
     const columns = session.pack(`'g',${NOW_MS},@@global.read_only,LAST_INSERT_ID(),IFNULL(handed,'')`);
-    selects.push(
-      `${columns} FROM ${tables.gates} FORCE INDEX (PRIMARY) WHERE id IN (${gates})${lock ? ' FOR SHARE' : ''}`,
-    );
+    selects.push(`${columns} FROM ${tables.gates} FORCE INDEX (PRIMARY) WHERE id IN (${gates})${shared}`);
   }
   for (const keys of inLockOrder(levels)) {
     selects.push(`${session.pack(`'l',${LEVEL_COLUMNS}`)} ${byName(tables.levels, keys)}${exclusive}`);
@@ -73,7 +72,7 @@ function selectsOf(session: Session, tables: Tables, query: StateQuery): string[
 const SELECTS_PER_STATEMENT = 2;
 
 function statementsOf(selects: readonly string[], { levels = [], records = [], waitMs }: StateQuery): string[] {
-  const hint = waitMs === undefined ? '' : `/*+ MAX_EXECUTION_TIME(${waitMs}) */ `;
+  const hint = waitMs ? `/*+ MAX_EXECUTION_TIME(${waitMs}) */ ` : '';
   const long = levels.length + records.length > SELECTS_PER_STATEMENT * KEYS_PER_SELECT;
   return chunks(selects, long ? SELECTS_PER_STATEMENT : selects.length).map(
     (some) => `(SELECT ${hint}${some.join(') UNION ALL (SELECT ')})`,

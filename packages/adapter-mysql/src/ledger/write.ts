@@ -1,7 +1,15 @@
-import { type Draft, encodePostings, groupBy, type LevelState, type StoredRecord } from '@kucun/core/adapter';
+import {
+  chunks,
+  type Draft,
+  encodePostings,
+  groupBy,
+  type LevelState,
+  type StoredRecord,
+  UNSEEN_LEVEL,
+} from '@kucun/core/adapter';
 import { literal } from '../database/sql.ts';
 import type { Session } from './session.ts';
-import type { State } from './state.ts';
+import { KEYS_PER_SELECT, type State } from './state.ts';
 import type { Tables } from './tables.ts';
 
 /** A statement would pass the server's `max_allowed_packet`. Nothing of it was sent. */
@@ -42,41 +50,58 @@ function journalStatement(table: string, draft: Draft): Statement {
   return { sql: `INSERT INTO ${table} (entries,bytes,mark,written_at,postings) VALUES (${values})` };
 }
 
-const BASIC_COLUMNS = ['on_hand', 'reserved'];
-const ALL_COLUMNS = [...BASIC_COLUMNS, 'incoming', 'safety', 'allowance'];
+const COUNTERS = [
+  ['version', 'version'],
+  ['on_hand', 'onHand'],
+  ['reserved', 'reserved'],
+  ['incoming', 'incoming'],
+  ['safety', 'safety'],
+  ['allowance', 'allowance'],
+] as const;
 
-function levelStatement(table: string, rows: string[], columns: readonly string[], rest: string): Statement {
-  const updates = columns.map((column) => `${column}=VALUES(${column})`).join();
+interface LevelWrite {
+  readonly name: string;
+  readonly before: LevelState;
+  readonly after: LevelState;
+}
+
+/** Most rows of a batch move by the same few amounts, so one test of each amount is enough. */
+function increment(column: string, field: keyof LevelState, rows: readonly LevelWrite[]): string {
+  const groups = [...groupBy(rows, ({ before, after }) => after[field] - before[field])];
+  const [[usual = 0] = [], ...others] = groups.sort(([, left], [, right]) => right.length - left.length);
+  if (others.length === 0) return usual === 0 ? '' : `${column}=${column}+${usual},`;
+  const cases = others.map(([amount, some]) => `WHEN name IN (${some.map(({ name }) => name).join()}) THEN ${amount}`);
+  return `${column}=${column}+CASE ${cases.join(' ')} ELSE ${usual} END,`;
+}
+
+/** The rows are locked, so this needs no guard. It takes a quarter less time than an upsert. */
+function updateLevels(table: string, rows: readonly LevelWrite[], now: number): Statement {
+  const increments = COUNTERS.map(([column, field]) => increment(column, field, rows)).join('');
   return {
-    sql: `INSERT INTO ${table} (name,version,${columns.join()}) VALUES ${rows.join()} ON DUPLICATE KEY UPDATE ${rest},${updates}`,
+    sql:
+      `UPDATE ${table} FORCE INDEX (PRIMARY) SET ${increments}updated_at=${now},last_batch=LAST_INSERT_ID() ` +
+      `WHERE name IN (${rows.map(({ name }) => name).join()})`,
   };
 }
 
-function usesAllColumns(level: LevelState): boolean {
-  return level.incoming !== 0 || level.safety !== 0 || level.allowance !== 0;
+/** A level that was absent is not locked. If another batch has made it since, the primary key fails this one. */
+function insertLevels(table: string, rows: readonly LevelWrite[], now: number): Statement {
+  const values = rows.map(
+    ({ name, after }) => `(${name},${COUNTERS.map(([, field]) => after[field]).join()},${now},LAST_INSERT_ID())`,
+  );
+  const columns = COUNTERS.map(([column]) => column).join();
+  return { sql: `INSERT INTO ${table} (name,${columns},updated_at,last_batch) VALUES ${values.sort().join()}` };
 }
 
-/** Locked rows need no guard. A level that was absent is not locked, so another batch may have made it since. */
 function* levelStatements(table: string, state: State, draft: Draft): Generator<Statement> {
-  const locked: string[] = [];
-  const created: string[] = [];
-  let wide = false;
-  for (const [key, level] of draft.levels)
-    wide ||= usesAllColumns(level) || usesAllColumns(state.levels.get(key) ?? level);
-  for (const [key, level] of draft.levels) {
-    const rare = wide ? `,${level.incoming},${level.safety},${level.allowance}` : '';
-    const values = `(${literal(key)},${level.version},${level.onHand},${level.reserved}${rare}`;
-    if (state.levels.has(key)) locked.push(`${values})`);
-    else created.push(`${values},${draft.now},LAST_INSERT_ID())`);
+  const locked: LevelWrite[] = [];
+  const absent: LevelWrite[] = [];
+  for (const [key, after] of draft.levels) {
+    const before = state.levels.get(key);
+    (before ? locked : absent).push({ name: literal(key), before: before ?? UNSEEN_LEVEL, after });
   }
-  const columns = wide ? ALL_COLUMNS : BASIC_COLUMNS;
-  if (locked.length > 0) {
-    const rest = `version=VALUES(version),updated_at=${draft.now},last_batch=LAST_INSERT_ID()`;
-    yield levelStatement(table, locked, columns, rest);
-  }
-  if (created.length > 0) {
-    yield levelStatement(table, created.sort(), [...columns, 'updated_at', 'last_batch'], guardedVersion('0'));
-  }
+  for (const rows of chunks(locked, KEYS_PER_SELECT)) yield updateLevels(table, rows, draft.now);
+  if (absent.length > 0) yield insertLevels(table, absent, draft.now);
 }
 
 function* statementsOf(tables: Tables, state: State, draft: Draft): Generator<Statement, void> {
