@@ -1,0 +1,11 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+
+export function fileOf(content: string | Buffer) {
+  const directory = mkdtempSync(join(tmpdir(), 'kucun-cli-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  writeFileSync(join(directory, 'orders.csv'), content);
+  return join(directory, 'orders.csv');
+}
