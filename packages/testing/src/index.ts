@@ -1,0 +1,3 @@
+export type { ConformanceCase } from './conformance-case.ts';
+export { type FakeClock, fakeClock } from './fake-clock.ts';
+export { type LedgerConformanceOptions, ledgerConformance } from './ledger/suite.ts';
