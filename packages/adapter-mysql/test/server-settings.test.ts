@@ -1,0 +1,77 @@
+import { mysqlStore } from '@kucun/adapter-mysql';
+import { createLedger, type StockLedger } from '@kucun/core';
+import { createPool, type Pool } from 'mysql2/promise';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { createDatabase, describeWith, type PrivateServer, startMysql } from '../../../test/servers/index.ts';
+import { eventually, OK, outcome } from './fixture.ts';
+
+const command = (id, lines = [{ sku: 'A', quantity: 1 }]) => ({ id, location: 'shop', lines });
+
+describeWith('private mysql', 'a user with few rights, on a server with small packets in another time zone', () => {
+  let server: PrivateServer;
+  let admin: Pool;
+  let pool: Pool;
+  let ledger: StockLedger;
+
+  beforeAll(async () => {
+    server = await startMysql({ args: ['--max-allowed-packet=1M', '--default-time-zone=+05:45'] });
+    const { name, url } = await createDatabase(server.url);
+    admin = createPool(url);
+    await admin.query('CREATE USER shop');
+    await admin.query(`GRANT SELECT,INSERT,UPDATE,DELETE,CREATE ON ${name}.* TO shop`);
+    pool = createPool(url.replace('root@', 'shop@'));
+    const store = mysqlStore({ pool });
+    await store.migrate();
+    ledger = createLedger({ store });
+  }, 120_000);
+
+  afterAll(async () => {
+    await ledger?.close();
+    await Promise.all([pool?.end(), admin?.end()]);
+    await server?.stop();
+  });
+
+  test('keeps its times in UTC', async () => {
+    await ledger.reserve({ ...command('timed', [{ sku: 'T', quantity: 1 }]), force: true });
+    const { createdAt } = await ledger.reservation({ reservation: 'timed' });
+    expect(Math.abs(createdAt - Date.now())).toBeLessThan(60_000);
+  });
+
+  test('splits a batch that is too large, and fails only a command that is too large alone', async () => {
+    const lines = (count) =>
+      Array.from({ length: count }, (_, n) => ({ sku: `SKU-${n}`.padEnd(255, '.'), quantity: 1 }));
+    const receipts = Array.from({ length: 30 }, (_, n) => command(`po-${n}`, lines(n === 9 ? 6000 : 200)));
+    const told = await Promise.all(receipts.map((receipt) => outcome(ledger.receive(receipt))));
+    expect(told).toEqual(receipts.map((_, n) => (n === 9 ? 'INVALID_INPUT' : 'ok')));
+    expect(await ledger.verify()).toMatchObject({ ok: true });
+  });
+
+  test('gives not even a refusal while it is read-only, as a replica is', async () => {
+    await admin.query('SET GLOBAL super_read_only=1');
+    const told = await outcome(ledger.reserve(command('order')));
+    await admin.query('SET GLOBAL read_only=0');
+    expect(told).toBe('UNAVAILABLE');
+  });
+
+  test('keeps every acknowledged sale through a crash, and each other one whole or not at all', async () => {
+    expect(await ledger.receive(command('stock', [{ sku: 'A', quantity: 1e6 }]))).toEqual(OK);
+    const told = new Map();
+    async function till(name) {
+      for (let n = 0, last = 'ok'; last === 'ok'; n++) {
+        last = await outcome(ledger.deduct(command(`${name}-${n}`)));
+        told.set(`${name}-${n}`, last);
+      }
+    }
+    const selling = Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map(till));
+    await eventually(() => expect(told.size).toBeGreaterThan(100));
+    await server.kill();
+    await selling;
+    await server.restart();
+
+    const allowed = { ok: ['replayed'], UNAVAILABLE: ['ok'], OUTCOME_UNKNOWN: ['ok', 'replayed'] };
+    const resend = async ([id, first]) => expect(allowed[first]).toContain(await outcome(ledger.deduct(command(id))));
+    await Promise.all([...told].map(resend));
+    expect(await ledger.level({ location: 'shop', sku: 'A' })).toMatchObject({ onHand: 1e6 - told.size });
+    expect(await ledger.verify()).toMatchObject({ ok: true });
+  }, 120_000);
+});
