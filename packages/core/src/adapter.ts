@@ -11,5 +11,3 @@ export * from './store/port.ts';
 export { afterMicrotasks, Batcher, overloaded } from './support/batcher.ts';
 export { invalidInput, messageOf } from './support/errors.ts';
 export { chunks, groupBy, pages } from './support/pages.ts';
-export type * from './tasks/port.ts';
-export { Tasks } from './tasks/tasks.ts';
