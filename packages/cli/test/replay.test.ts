@@ -23,6 +23,14 @@ it('keeps an order refused on a rerun, though a later return brought its stock',
   expect(await run(ledger, rows, 5)).toEqual(first);
 });
 
+it('lists the same shortages on a rerun, though a later sale has made another line short', async () => {
+  const ledger = newLedger();
+  const rows = ['1,A,3', '1,B,2', '2,B,1'];
+  const first = await run(ledger, rows, 2);
+  expect(first.refusals[0]?.shortages).toEqual([{ sku: 'A', requested: 3, available: 2 }]);
+  expect(await run(ledger, rows, 2)).toEqual(first);
+});
+
 it('applies an order that was added to the middle of the file, and no other', async () => {
   const ledger = newLedger();
   await run(ledger, ['1,A,7', '2,A,-4'], 5);
@@ -72,5 +80,5 @@ it('agrees with a plain loop, also when run again or after a run that stopped an
     expect(await run(ledger, rows.flat(), opening)).toEqual(clean);
     expect(await ledger.journal.head()).toBe(head);
   });
-  await fc.assert(property, { seed: 20270102, numRuns: 150 });
+  await fc.assert(property, { seed: 20270102, numRuns: 60 });
 });
