@@ -21,5 +21,6 @@ describeWith('mysql', 'mysqlStore', () => {
     await database.drop();
   });
 
-  for (const { name, run } of ledgerConformance({ store: () => store })) test(name, run);
+  for (const { name, run } of ledgerConformance({ store: () => store, peer: () => mysqlStore({ pool }) }))
+    test(name, run);
 });

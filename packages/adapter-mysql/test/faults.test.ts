@@ -93,6 +93,57 @@ describeWith('mysql', 'faults', () => {
     const told = await Promise.all(Array.from({ length: 8 }, (_, n) => outcome(ledger.receive(command(n, { A: 1 })))));
     expect(told).toEqual([...Array(5).fill('ok'), ...Array(3).fill('OVERLOADED')]);
     expect(await level('A')).toEqual([5, 0]);
+    const reads = await Promise.allSettled(Array.from({ length: 6 }, () => level('A')));
+    expect(reads.map(({ reason }) => reason?.code)).toEqual([...Array(5).fill(undefined), 'OVERLOADED']);
+  });
+
+  test('a process that is cut off half-way loses its locks, so others sell on', async () => {
+    const { proxy, ledger, command, location } = await behindProxy({ timeoutMs: 1000 });
+    // The proxy keeps the server's side open, so only the server can end the transaction.
+    const frozen = proxy.dropReply('INTO `kucun_journal`', { hang: true }).then(() => proxy.stall());
+    const cutOff = outcome(ledger.reserve(command('cut-off', { A: 10 })));
+    await frozen;
+    const other = await db.shop({ location, timeoutMs: 20_000 });
+    expect(await other.ledger.reserve(command('order', { A: 10 }))).toEqual(OK);
+    expect(await cutOff).toBe('UNAVAILABLE');
+    proxy.restore();
+  });
+
+  test('a batch that hangs on a new level locks no gap beside it', async () => {
+    const { proxy, ledger, command, location } = await behindProxy({ timeoutMs: 20_000 });
+    const hung = proxy.dropReply('INTO `kucun_journal`', { hang: true });
+    const receiving = ledger.receive(command('po-m', { M: 1 }));
+    await hung;
+    expect(await (await db.shop({ location, timeoutMs: 4000 })).ledger.receive(command('po-n', { N: 1 }))).toEqual(OK);
+    proxy.cut();
+    expect(await receiving).toEqual(OK);
+  });
+
+  test("a large batch of unrelated levels keeps each level's commands in arrival order", async () => {
+    const { ledger, command } = await db.shop();
+    const both = ['receive', 'deduct'].flatMap((kind) =>
+      Array.from({ length: 100 }, (_, n) => outcome(ledger[kind](command(n, { [`S${n}`]: 1 })))),
+    );
+    expect(new Set(await Promise.all(both))).toEqual(new Set(['ok']));
+  });
+
+  test('a hold that has gone since it was read, as after a failover, is not written back', async () => {
+    const tablePrefix = unique('gone');
+    const { store, ledger, command, hold, level } = await db.shop({ tablePrefix, stock: { A: 5 } });
+    await ledger.reserve(command('order', { A: 1 }));
+    const findRecords = store.findRecords.bind(store);
+    store.findRecords = (query) => findRecords(query).finally(() => db.query(`DELETE FROM ${tablePrefix}records`));
+    expect(await outcome(ledger.commit(hold('order')))).toBe('unknown');
+    expect(await level('A')).toEqual([5, 1]);
+  });
+
+  test("a level's history does not run backwards when the server's clock does", async () => {
+    const tablePrefix = unique('clock');
+    const { ledger, command, location } = await db.shop({ tablePrefix, stock: { A: 5 } });
+    await db.query(`UPDATE ${tablePrefix}levels SET updated_at=updated_at+60000`);
+    const [{ updatedAt }] = await ledger.levels([{ location, sku: 'A' }]);
+    await ledger.deduct(command('till', { A: 1 }));
+    expect((await ledger.history({ location, sku: 'A' }).next()).value.at).toBeGreaterThanOrEqual(updatedAt);
   });
 
   test('a pool that the host has ended is UNAVAILABLE', async () => {

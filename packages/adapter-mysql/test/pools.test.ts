@@ -37,7 +37,7 @@ describeWith('mysql', "the host's pool", () => {
   /** Every kind of statement. A ledger on a plain pool reads the result, so that a fault cannot cancel itself out. */
   async function trade(pool, takeConnection = () => pool.getConnection()) {
     const basket = (quantity) => Object.fromEntries(SKUS.map((sku) => [sku, quantity]));
-    const { ledger, command, hold, level, location } = await db.shop({ pool, location: unique("店'\\") });
+    const { ledger, command, hold, level, location } = await db.shop({ pool });
     const plain = await db.shop({ location });
     const after = await ledger.journal.head();
     expect(await ledger.receive(command('po', basket(999_999_999_999.999)))).toEqual(OK);

@@ -47,6 +47,8 @@ describeWith('private mysql', 'a user with few rights, on a server with small pa
   });
 
   test('gives not even a refusal while it is read-only, as a replica is', async () => {
+    // From now on orders for this level are first tried with a plain read, which a replica would answer.
+    expect(await outcome(ledger.reserve(command('order')))).toBe('insufficient');
     await admin.query('SET GLOBAL super_read_only=1');
     const told = await outcome(ledger.reserve(command('order')));
     await admin.query('SET GLOBAL read_only=0');

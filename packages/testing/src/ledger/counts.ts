@@ -94,10 +94,12 @@ export const countCases: Cases = {
     await accepts(move(shop, 'm1', damage));
     await refuses(move(shop, 'm1', { ...damage, to: { status: 'lost' } }), 'conflict');
     await refuses(shop.reserve('order', { A: 5 }), 'insufficient');
+    await accepts(shop.reserve('order', { A: 3 }));
+    await refuses(move(shop, 'held', { ...damage, quantity: 2 }), 'insufficient');
     await accepts(
       move(shop, 'm2', { sku: 'A', status: 'damaged', quantity: 2, to: { status: 'saleable', grade: 'b' } }),
     );
-    await shop.expectLevel('A', 4, 0);
+    await shop.expectLevel('A', 4, 3);
     await shop.expectLevel('A', 4, 0, { status: 'damaged' });
     await shop.expectLevel('A', 2, 0, { grade: 'b' });
   },

@@ -46,6 +46,17 @@ export const idCases: Cases = {
     await shop.expectLevel('A', 10, 2);
   },
 
+  async 'force, channel and reason are content'(shop: Shop): Promise<void> {
+    await shop.stock({ A: 10 });
+    await accepts(shop.reserve('order', { A: 2 }));
+    const parcel = shop.part('order', 'parcel', { A: 1 });
+    await accepts(shop.ledger.commit(parcel));
+    for (const other of [{ force: true }, { channel: 'web' }, { reason: 'gift' }]) {
+      await refuses(shop.reserve('order', { A: 2 }, other), 'conflict');
+      await refuses(shop.ledger.commit({ ...parcel, ...other }), 'conflict');
+    }
+  },
+
   async 'a step is bound to its hold and to whether it was final'(shop: Shop): Promise<void> {
     await shop.stock({ A: 10 });
     await accepts(shop.reserve('first', { A: 2 }));

@@ -34,27 +34,28 @@ export class Shop {
   /** The journal's cursor before the case wrote anything. */
   start: string = '';
   readonly #prefix: string = randomBytes(5).toString('hex');
-  readonly #store: LedgerStore;
+  readonly #peer: LedgerStore;
   readonly #clock: FakeClock | undefined;
   readonly #ledgers: StockLedger[] = [];
   #receipts: number = 0;
 
-  private constructor(store: LedgerStore, clock: FakeClock | undefined) {
-    this.#store = store;
+  private constructor(store: LedgerStore, peer: LedgerStore, clock: FakeClock | undefined) {
+    this.#peer = peer;
     this.#clock = clock;
     this.location = this.name('shop');
-    this.ledger = this.openLedger();
+    this.ledger = createLedger({ store });
+    this.#ledgers.push(this.ledger);
   }
 
-  static async open(store: LedgerStore, clock: FakeClock | undefined): Promise<Shop> {
-    const shop = new Shop(store, clock);
+  static async open(store: LedgerStore, peer: LedgerStore, clock: FakeClock | undefined): Promise<Shop> {
+    const shop = new Shop(store, peer, clock);
     shop.start = await shop.ledger.journal.head();
     return shop;
   }
 
-  /** One more ledger on the same store. */
+  /** One more ledger on the same data. */
   openLedger(options: Omit<LedgerOptions, 'store'> = {}): StockLedger {
-    const ledger = createLedger({ ...options, store: this.#store });
+    const ledger = createLedger({ ...options, store: this.#peer });
     this.#ledgers.push(ledger);
     return ledger;
   }

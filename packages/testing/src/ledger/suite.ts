@@ -24,6 +24,11 @@ export interface LedgerConformanceOptions {
    * its own. Run the cases one at a time, on a database that holds nothing you need: they leave their data behind.
    */
   store(): LedgerStore | Promise<LedgerStore>;
+  /**
+   * Called once for each case: another store on the same data, as a second process would have. Without it, rival ledgers
+   * share one store, and a missing lock can hide behind that store's own queue.
+   */
+  peer?(): LedgerStore | Promise<LedgerStore>;
   /** The store's clock, if it takes one. Without it, cases wait in real time. */
   clock?: FakeClock;
   /** Repeats a random run, whose failure names its seed. Default: a new seed each time. */
@@ -61,7 +66,8 @@ export function ledgerConformance(options: LedgerConformanceOptions): Conformanc
 }
 
 async function runCase(options: LedgerConformanceOptions, check: Cases[string]): Promise<void> {
-  const shop = await Shop.open(await options.store(), options.clock);
+  const store = await options.store();
+  const shop = await Shop.open(store, (await options.peer?.()) ?? store, options.clock);
   try {
     await check(shop);
     await shop.expectBalancedBooks();
