@@ -97,18 +97,6 @@ describeWith('mysql', 'faults', () => {
     expect(reads.map(({ reason }) => reason?.code)).toEqual([...Array(5).fill(undefined), 'OVERLOADED']);
   });
 
-  test('a process that is cut off half-way loses its locks, so others sell on', async () => {
-    const { proxy, ledger, command, location } = await behindProxy({ timeoutMs: 1000 });
-    // The proxy keeps the server's side open, so only the server can end the transaction.
-    const frozen = proxy.dropReply('INTO `kucun_journal`', { hang: true }).then(() => proxy.stall());
-    const cutOff = outcome(ledger.reserve(command('cut-off', { A: 10 })));
-    await frozen;
-    const other = await db.shop({ location, timeoutMs: 20_000 });
-    expect(await other.ledger.reserve(command('order', { A: 10 }))).toEqual(OK);
-    expect(await cutOff).toBe('UNAVAILABLE');
-    proxy.restore();
-  });
-
   test('a batch that hangs on a new level locks no gap beside it', async () => {
     const { proxy, ledger, command, location } = await behindProxy({ timeoutMs: 20_000 });
     const hung = proxy.dropReply('INTO `kucun_journal`', { hang: true });

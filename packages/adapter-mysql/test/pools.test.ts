@@ -1,7 +1,7 @@
 import { createPool as createCallbackPool } from 'mysql2';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../../../test/servers/index.ts';
-import { eventually, OK, REPLAYED, unique, useDatabase } from './fixture.ts';
+import { eventually, OK, REPLAYED, useDatabase } from './fixture.ts';
 
 const SKUS = ["it's", '\\', "\\'", '"', '茶🍵', '縗', 'é', '?', ':name', '$1', 'a\nb', '\0'];
 

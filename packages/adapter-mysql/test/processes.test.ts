@@ -14,7 +14,7 @@ describeWith('mysql', 'real processes', () => {
       child.send(calls);
       return message();
     };
-    return { send, kill: () => child.kill('SIGKILL') && ended };
+    return { send, freeze: () => child.kill('SIGSTOP'), kill: () => child.kill('SIGKILL') && ended };
   }
 
   const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
@@ -74,6 +74,17 @@ describeWith('mysql', 'real processes', () => {
     const leftMs = (await next.ledger.reservation(hold('long'))).expiresAt - now;
     expect(leftMs).toBeGreaterThan(540_000);
     expect(leftMs).toBeLessThan(601_000);
+  });
+
+  test('one that freezes half-way through a batch loses its locks, so others sell on', async () => {
+    const { ledger, command } = await db.shop({ stock: { A: 1 }, timeoutMs: 20_000 });
+    const proxy = await db.proxy();
+    const seller = await startSeller({ url: proxy.url, timeoutMs: 5000 });
+    const halfway = proxy.dropReply('INTO `kucun_journal`', { hang: true });
+    seller.send([['reserve', command('frozen', { A: 1 })]]).catch(() => {});
+    await halfway;
+    seller.freeze();
+    expect(await ledger.reserve(command('order', { A: 1 }))).toEqual(OK);
   });
 
   test('two migrate at once and one is killed half-way: the schema ends whole', async () => {

@@ -3,12 +3,12 @@ import { mysqlStore } from '@kucun/adapter-mysql';
 import { createLedger } from '@kucun/core';
 import { createPool } from 'mysql2/promise';
 
-const { url, tablePrefix, clockErrorMs = 0, timeZone } = JSON.parse(process.argv[2]);
+const { url, tablePrefix, timeoutMs, clockErrorMs = 0, timeZone } = JSON.parse(process.argv[2]);
 const { now } = Date;
 Date.now = () => now() + clockErrorMs;
 if (timeZone) process.env.TZ = timeZone;
 
-const store = mysqlStore({ pool: createPool(url), tablePrefix });
+const store = mysqlStore({ pool: createPool(url), tablePrefix, timeoutMs });
 const ledger = createLedger({ store });
 process.on('message', async (calls) => {
   const send = ([method, command]) => (method === 'migrate' ? store.migrate() : ledger[method](command));

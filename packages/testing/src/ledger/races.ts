@@ -22,6 +22,16 @@ export const raceCases: Cases = {
     await shop.expectLevel('A', 10, 10);
   },
 
+  async 'of two buyers of the last unit one wins, time after time'(shop: Shop): Promise<void> {
+    const ledgers = [shop.ledger, shop.openLedger()];
+    const skus = Array.from({ length: 20 }, (_, n) => `S${n}`);
+    await shop.stock(Object.fromEntries(skus.map((sku) => [sku, 1])));
+    for (const sku of skus) {
+      const calls = ledgers.map((ledger, n) => ledger.reserve(shop.command(`${sku}-${n}`, { [sku]: 1 })));
+      assert.deepEqual(await tally(calls), { ok: 1, insufficient: 1 });
+    }
+  },
+
   async 'orders for A+B and B+A all succeed'(shop: Shop): Promise<void> {
     await shop.stock({ A: 2000, B: 2000 });
     const calls = atOnce(shop, 2000, (ledger, n) =>

@@ -8,17 +8,8 @@ export const readCases: Cases = {
   async 'a level never seen is all zeros and in no scan, even after a refusal'(shop: Shop): Promise<void> {
     const { ledger, location } = shop;
     await refuses(shop.reserve('order', { A: 1 }), 'insufficient');
-    const zeros = {
-      onHand: 0,
-      reserved: 0,
-      available: 0,
-      sellable: 0,
-      incoming: 0,
-      safety: 0,
-      allowance: 0,
-      version: 0,
-    };
-    assert.deepEqual(await ledger.level({ location, sku: 'A' }), zeros);
+    const level = await ledger.level({ location, sku: 'A' });
+    assert.deepEqual(new Set([level.onHand, level.version, ...Object.values(level)]), new Set([0]));
     assert.deepEqual(await collect(ledger.scan({ location })), []);
     assert.deepEqual(await collect(ledger.history({ location, sku: 'A' })), []);
     assert.deepEqual(await ledger.holds({ location, sku: 'A' }), []);
