@@ -79,8 +79,7 @@ describeWith('mysql', 'kucun replay --mysql', () => {
     const args = [RETAIL, '--opening', '100', '--mysql', await newDatabase()];
     const first = await report(...args);
     expect(first).toMatchObject(RETAIL_RESULT);
-    const refusals = first.refusals.map(({ order }: { order: string }) => ({ order }));
-    expect(await report(...args)).toMatchObject({ ...first, refusals });
+    expect(await report(...args)).toEqual(first);
   });
 
   it('creates not even a table if a row is bad', { timeout }, async () => {

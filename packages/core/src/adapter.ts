@@ -2,12 +2,26 @@
 
 export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
+export { toLevel } from './ledger/present.ts';
 export { fromScaled, toScaled } from './ledger/quantity.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';
-export { Draft, type Verdict } from './store/draft.ts';
-export { locationOfLevel, parseRecordKey } from './store/keys.ts';
+export { Draft, distinct, levelsOf, recordsOf, type Verdict } from './store/draft.ts';
+export type { StoreEvents } from './store/events.ts';
+export {
+  levelKey,
+  locationOfLevel,
+  locationPart,
+  locationPrefix,
+  parseLevelKey,
+  parseRecordKey,
+} from './store/keys.ts';
 export * from './store/port.ts';
-export { afterMicrotasks, Batcher, overloaded } from './support/batcher.ts';
+export * from './store/record-port.ts';
+export { repost } from './store/repost.ts';
+export { commandName, missingFrom, type Witness, witnessOf } from './store/witness.ts';
+export { afterMicrotasks, Batcher, overloaded, sharedRuns } from './support/batcher.ts';
 export { invalidInput, messageOf } from './support/errors.ts';
-export { chunks, groupBy, pages } from './support/pages.ts';
+export { chunks, groupBy, pages, readAhead } from './support/pages.ts';
+export type * from './tasks/port.ts';
+export { Tasks } from './tasks/tasks.ts';

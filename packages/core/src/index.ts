@@ -5,8 +5,29 @@ export type { LedgerEvents } from './ledger/events.ts';
 export type { FollowOptions, Journal, JournalQuery, JournalReader } from './ledger/journal.ts';
 export type * from './ledger/readings.ts';
 export { createLedger, type LedgerOptions, StockLedger } from './ledger/stock-ledger.ts';
+export type { CompareOptions, Comparison, Copy, Difference } from './reconciler/copy.ts';
+export {
+  createReconciler,
+  type ReconcileOptions,
+  Reconciler,
+  type ReconcilerEvents,
+  type ReconcilerOptions,
+} from './reconciler/reconciler.ts';
+export type { CopyReport, Drift, ReconciliationAlert, ReconciliationReport } from './reconciler/report.ts';
+export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';
+export type { CommandName } from './store/witness.ts';
 export type { Clock } from './support/clock.ts';
 export type { Fault, Listener, Logger } from './support/emitter.ts';
 export { type ErrorCode, isKucunError, KucunError } from './support/errors.ts';
+export type { LeaseHolder } from './tasks/claim.ts';
+export type { JobWorker, JobWorkerEvents, JobWorkerOptions } from './tasks/job-worker.ts';
+export type { Job, JobName, JobQuery, Jobs, NewJob } from './tasks/jobs.ts';
+export type { Leader, LeaderEvents, LeaderOptions } from './tasks/leader.ts';
+export type { Lease } from './tasks/lease.ts';
+export { type MemoryTasksOptions, memoryTasks } from './tasks/memory-tasks.ts';
+export type { Occurrence, Schedule, ScheduleEvents, ScheduleOptions } from './tasks/schedule.ts';
+export type { Fenced, StateEntry, StateQuery, TaskState } from './tasks/state.ts';
+export type { LeaseOptions, Tasks } from './tasks/tasks.ts';
+export type { WorkerOptions } from './tasks/worker.ts';

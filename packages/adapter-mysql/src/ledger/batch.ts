@@ -1,10 +1,19 @@
-import { Draft, type Operation, type StoredRecord, type Verdict } from '@kucun/core/adapter';
+import {
+  Draft,
+  distinct,
+  groupBy,
+  handedOver,
+  levelsOf,
+  type Operation,
+  recordsOf,
+  type Verdict,
+} from '@kucun/core/adapter';
 import { failureOf, outcomeUnknown } from '../database/errors.ts';
 import type { Context } from './context.ts';
 import type { Session } from './session.ts';
 import { readState, type State } from './state.ts';
 import type { Tables } from './tables.ts';
-import { writeDraft } from './write.ts';
+import { markStale, writeDraft } from './write.ts';
 
 /** Other processes' batches end well within this. A longer wait means that a host keeps a level locked. */
 const LOCK_WAIT_MS = 100;
@@ -37,25 +46,20 @@ export interface Decided {
   readonly hasDue: boolean;
 }
 
-export function distinct(
-  operations: readonly Operation[],
-  keysOf: (operation: Operation) => readonly string[],
-): string[] {
-  const keys = new Set<string>();
-  for (const operation of operations) for (const key of keysOf(operation)) keys.add(key);
-  return [...keys];
-}
+const locationsOf = (operation: Operation): readonly string[] => [operation.location];
 
-export const levelsOf = (operation: Operation): readonly string[] => operation.levels;
-export const recordsOf = (operation: Operation): readonly string[] => operation.records;
-export const locationsOf = (operation: Operation): readonly string[] => [operation.location];
+function decideHere(state: State, draft: Draft, operation: Operation): Verdict {
+  const { location, additive, repairsRecord } = operation;
+  if (state.handed.has(location) && !additive && !repairsRecord) return { error: handedOver(location, false) };
+  return draft.decide(operation);
+}
 
 export function decideAll(state: State, operations: readonly Operation[]): { draft: Draft; verdicts: Verdict[] } {
   // The time was taken before the wait for locks; a level's history must not run backwards.
   let now = state.now;
   for (const { updatedAt } of state.levels.values()) now = Math.max(now, updatedAt);
   const draft = new Draft(now, state.levels, state.records);
-  return { draft, verdicts: operations.map((operation) => draft.decide(operation)) };
+  return { draft, verdicts: operations.map((operation) => decideHere(state, draft, operation)) };
 }
 
 /** Takes records to be what the operations expect. False if one of them has no guess. */
@@ -63,7 +67,9 @@ function assumeRecords(state: State, operations: readonly Operation[]): boolean 
   for (const { records, assumed } of operations) {
     if (!assumed) return false;
     for (let index = 0; index < records.length; index++) {
-      if (assumed[index]) state.records.set(records[index] as string, assumed[index] as StoredRecord);
+      const key = records[index] as string;
+      // The first guess counts: a later operation may expect what an earlier one of the batch writes.
+      if (!state.records.has(key)) state.records.set(key, assumed[index]);
     }
   }
   return true;
@@ -88,10 +94,26 @@ async function lockLevels(
   return readState(session, tables, { ...query, waitMs });
 }
 
-/**
- * One transaction for many operations: lock their levels once, decide each in order, write the outcome, commit.
- * As a rule, records are read only if some operation writes nothing, since a write's guard checks the rest.
- */
+/** As a rule, records are read only if some operation would not write its own, since a write's guard checks the rest. */
+export async function decideLocked(
+  session: Session,
+  tables: Tables,
+  state: State,
+  operations: readonly Operation[],
+  habits: Habits,
+): Promise<{ draft: Draft; verdicts: Verdict[] }> {
+  if (!habits.readsRecordsFirst.take() && assumeRecords(state, operations)) {
+    const { draft, verdicts } = decideAll(state, operations);
+    const guarded = ({ records }: Operation, index: number): boolean =>
+      verdicts[index]?.posting?.records.length === records.length;
+    if (operations.every(guarded)) return { draft, verdicts };
+  }
+  // A statement of its own, so that it sees all that was committed while the locks were waited for.
+  await readState(session, tables, { records: distinct(operations, recordsOf), due: true }, state);
+  return decideAll(state, operations);
+}
+
+/** One transaction for many operations: lock their levels once, decide each in order, write the outcome, commit. */
 export async function commitBatch(
   context: Context,
   session: Session,
@@ -100,19 +122,17 @@ export async function commitBatch(
 ): Promise<Decided> {
   const { tables } = context;
   const state = await lockLevels(session, tables, operations, habits.waitsForLocks);
-  const assumes = !habits.readsRecordsFirst.take() && assumeRecords(state, operations);
-  let decided = assumes ? decideAll(state, operations) : undefined;
-  if (!decided || decided.draft.postings.length < operations.length) {
-    // A statement of its own, so that it sees all that was committed while the locks were waited for.
-    await readState(session, tables, { records: distinct(operations, recordsOf), due: true }, state);
-    decided = decideAll(state, operations);
-  }
-
-  const { draft, verdicts } = decided;
+  const { draft, verdicts } = await decideLocked(session, tables, state, operations, habits);
   if (draft.postings.length === 0) {
     await session.run('ROLLBACK');
   } else {
     await writeDraft(session, tables, state, draft, context.packetBytesMax);
+    for (const [location, postings] of groupBy(
+      state.handed.size > 0 ? draft.postings : [],
+      ({ location }) => location,
+    )) {
+      if (state.handed.has(location)) await markStale(session, tables, location, postings);
+    }
     await session.run('COMMIT').catch((error: unknown) => {
       throw failureOf(error) === 'deadlock' ? error : outcomeUnknown(error);
     });
@@ -137,7 +157,7 @@ export async function screenBatch(
   });
   const draft = new Draft(state.now, state.levels, state.records);
   const verdicts = operations.map((operation) => {
-    const verdict = draft.decide(operation);
+    const verdict = decideHere(state, draft, operation);
     const touched =
       operation.levels.some((key) => draft.levels.has(key)) || operation.records.some((key) => draft.records.has(key));
     return verdict.posting || touched ? undefined : verdict;

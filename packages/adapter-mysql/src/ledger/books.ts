@@ -3,6 +3,7 @@ import {
   decodePostings,
   type Posting,
   pages,
+  readAhead,
   type StoredLevel,
   type StoredRecord,
 } from '@kucun/core/adapter';
@@ -43,8 +44,10 @@ export function auditBooks<Result>(context: Context, work: (books: Books) => Pro
     await session.run('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY');
     const result = await work({
       levels: () =>
-        pages<StoredLevel>(PAGE_SIZE, (last, limit) =>
-          scanLevels(session, tables, { prefix: '', after: last?.key, limit }),
+        readAhead(
+          pages<StoredLevel>(PAGE_SIZE, (last, limit) =>
+            scanLevels(session, tables, { prefix: '', after: last?.key, limit }),
+          ),
         ),
       records: (prefix) =>
         pages<StoredRecord>(PAGE_SIZE, (last, limit) =>

@@ -149,10 +149,16 @@ export class GroupCommit {
   /** A storm of orders for a sold-out level is answered from one read, with no lock. */
   async #screen(session: Session, pending: Pending): Promise<void> {
     let keys = 0;
+    // Keys of the jobs that are not screened: a later job that shares one must wait its turn.
+    const ahead = new Set<string>();
     // One statement is one snapshot, so only as many are screened as fit in one.
     const suspects = pending.jobs.filter(({ operation: { levels, records } }) => {
-      if (!levels.some((key) => this.#shortLevels.has(key))) return false;
-      keys += levels.length + records.length;
+      const needed = [...levels, ...records];
+      if (!levels.some((key) => this.#shortLevels.has(key)) || needed.some((key) => ahead.has(key))) {
+        for (const key of needed) ahead.add(key);
+        return false;
+      }
+      keys += needed.length;
       return keys <= 2 * KEYS_PER_SELECT;
     });
     if (suspects.length === 0) return;

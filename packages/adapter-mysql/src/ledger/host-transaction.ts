@@ -2,6 +2,7 @@ import { type HostTransaction, KucunError } from '@kucun/core';
 import {
   type Applied,
   chunks,
+  handedOver,
   invalidInput,
   type JoinedTransaction,
   messageOf,
@@ -139,6 +140,7 @@ export class HostTransactions {
     await claim(session, tables.levels, levels);
     await claim(session, tables.records, records);
     const state = await readState(session, tables, { locations: [location], levels, records, lock: true });
+    if (state.handed.has(location)) throw handedOver(location, true);
     const { draft, verdicts } = decideAll(state, [operation]);
     const verdict = verdicts[0] as Verdict;
 

@@ -12,7 +12,6 @@ import {
 } from '@kucun/core/adapter';
 import { literal } from '../database/sql.ts';
 import type { Context } from './context.ts';
-import { BATCH_SIZE_MAX } from './lane.ts';
 import { Fields } from './rows.ts';
 import { byName } from './state.ts';
 
@@ -130,8 +129,11 @@ export class MysqlJournal implements StoreJournal {
   async #headersFrom(position: number, limit: number): Promise<{ placed: BatchHeader[]; unplaced: boolean }> {
     const { pooled, tables } = this.#context;
     const select = `SELECT ${pooled.pack(HEADER_COLUMNS)} FROM ${tables.journal} FORCE INDEX (placed) WHERE last_position`;
-    const range = `BETWEEN ${Math.max(position, 1)} AND ${position + limit + BATCH_SIZE_MAX}`;
-    const headers = (await pooled.select(`(${select} ${range}) UNION ALL (${select}=0 LIMIT 1)`)).map(readHeader);
+    const within = `${select} BETWEEN ${Math.max(position, 1)} AND ${position + limit}`;
+    const next = `${select}>${position + limit} ORDER BY last_position LIMIT 1`;
+    const headers = (await pooled.select(`(${within}) UNION ALL (${next}) UNION ALL (${select}=0 LIMIT 1)`)).map(
+      readHeader,
+    );
     const placed = headers.filter(({ lastPosition }) => lastPosition > 0);
     return { placed: placed.sort((a, b) => a.lastPosition - b.lastPosition), unplaced: placed.length < headers.length };
   }

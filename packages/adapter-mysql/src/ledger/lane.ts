@@ -2,7 +2,7 @@ import { type Applied, afterMicrotasks, type Operation } from '@kucun/core/adapt
 import { unavailable } from '../database/errors.ts';
 import type { Obstacle } from './locks.ts';
 
-export const BATCH_SIZE_MAX = 1000;
+const BATCH_SIZE_MAX = 1000;
 const BATCH_LEVELS_MAX = 5000;
 
 export interface Job {

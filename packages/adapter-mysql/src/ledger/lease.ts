@@ -39,9 +39,10 @@ export class Lease {
 
   /** The work ends its transaction itself, unless it throws. */
   async use<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
-    const held = this.#idle ?? (await this.#acquire());
-    const { connection, since } = held;
+    const idle = this.#idle;
     this.#idle = undefined;
+    const held = idle ?? (await this.#acquire());
+    const { connection, since } = held;
     try {
       return await work(ownSession(connection));
     } catch (error) {
@@ -49,6 +50,8 @@ export class Lease {
       if (!connection.gone) await connection.run('ROLLBACK').catch(() => connection.destroy());
       throw error;
     } finally {
+      // Work that ran at the same time may have left its own connection.
+      this.#giveBack();
       if (!connection.gone) this.#idle = held;
       if (performance.now() - since > HOLD_MS_MAX) this.#giveBack();
       else setImmediate(() => this.#giveBack());

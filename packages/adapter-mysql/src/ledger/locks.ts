@@ -1,6 +1,5 @@
-import { chunks, type Operation } from '@kucun/core/adapter';
+import { chunks, distinct, levelsOf, type Operation, recordsOf } from '@kucun/core/adapter';
 import { failureOf } from '../database/errors.ts';
-import { distinct, levelsOf, recordsOf } from './batch.ts';
 import type { Session } from './session.ts';
 import { byName, KEYS_PER_SELECT } from './state.ts';
 import type { Tables } from './tables.ts';

@@ -6,10 +6,10 @@ import {
   type DueRange,
   type JoinedTransaction,
   type KeyRange,
-  type LedgerStore,
   type LevelState,
   type Operation,
   type RecordQuery,
+  type RecordStore,
   type StoredLevel,
   type StoredRecord,
   type StoreObserver,
@@ -22,6 +22,7 @@ import { auditBooks } from './books.ts';
 import { CommitWatch } from './commit-watch.ts';
 import { Context } from './context.ts';
 import { GroupCommit } from './group-commit.ts';
+import { MysqlHandovers } from './handovers.ts';
 import { HostTransactions } from './host-transaction.ts';
 import { MysqlJournal } from './journal.ts';
 import { dueRecords, findRecords, recordsByPrefix, scanLevels, scanRecords } from './reads.ts';
@@ -33,10 +34,11 @@ export interface MysqlStoreOptions extends MysqlOptions {
   queueSizeMax?: number;
 }
 
-export type MysqlStore = LedgerStore & Migratable;
+export type MysqlStore = RecordStore & Migratable;
 
 class Store implements MysqlStore {
   readonly journal: MysqlJournal;
+  readonly handovers: MysqlHandovers;
   readonly #context: Context;
   readonly #groupCommit: GroupCommit;
   readonly #watch: CommitWatch;
@@ -50,6 +52,7 @@ class Store implements MysqlStore {
     const limits = { batchSizeMax: 1000, queueSizeMax };
     this.#context = context;
     this.journal = new MysqlJournal(context);
+    this.handovers = new MysqlHandovers(context);
     this.#groupCommit = new GroupCommit(context, queueSizeMax);
     this.#watch = new CommitWatch(context);
     this.#hosts = new HostTransactions(context, this.#watch);
@@ -103,7 +106,7 @@ class Store implements MysqlStore {
     return async (): Promise<void> => {
       if (observers.size === 1) await this.#watch.close();
       observers.delete(observer);
-      await this.#groupCommit.returnConnections();
+      await Promise.all([this.#groupCommit.returnConnections(), this.handovers.returnConnections()]);
     };
   }
 

@@ -13,6 +13,8 @@ export class State {
   hasDue = false;
   /** The session's `LAST_INSERT_ID()`, as digits. */
   insertId = '0';
+  /** Among the gates read, the locations that another tier decides for. */
+  readonly handed: Set<string> = new Set();
   /** Every row found, even at version 0. */
   readonly levels: Map<string, LevelState> = new Map();
   readonly records: Map<string, StoredRecord | undefined> = new Map();
@@ -53,7 +55,7 @@ function selectsOf(session: Session, tables: Tables, query: StateQuery): string[
   const selects: string[] = [];
   if (locations.length > 0) {
     const gates = [...new Set(locations.map(gateOf))].join();
-    const columns = session.pack(`'g',${NOW_MS},@@global.read_only,LAST_INSERT_ID(),IFNULL(handed,'')`);
+    const columns = session.pack(`'g',${NOW_MS},@@global.read_only,LAST_INSERT_ID(),IFNULL(handed,'[]')`);
     selects.push(`${columns} FROM ${tables.gates} FORCE INDEX (PRIMARY) WHERE id IN (${gates})${shared}`);
   }
   for (const keys of inLockOrder(levels)) {
@@ -92,6 +94,7 @@ function absorb(state: State, row: string): void {
     // A replica may lag, so not even a refusal may rest on it. 1290 is what a write would get.
     if (fields.number() !== 0) throw Object.assign(new Error('the server is read-only'), { errno: 1290 });
     state.insertId = fields.text();
+    for (const location of JSON.parse(fields.rest()) as string[]) state.handed.add(location);
   } else {
     state.hasDue = true;
   }

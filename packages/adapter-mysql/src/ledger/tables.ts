@@ -8,6 +8,8 @@ export interface Tables {
   readonly journalHead: string;
   readonly readers: string;
   readonly gates: string;
+  readonly handovers: string;
+  readonly stale: string;
 }
 
 export function tablesOf(database: Database): Tables {
@@ -18,6 +20,8 @@ export function tablesOf(database: Database): Tables {
     journalHead: database.table('journal_head'),
     readers: database.table('readers'),
     gates: database.table('gates'),
+    handovers: database.table('handovers'),
+    stale: database.table('stale_keys'),
   };
 }
 
@@ -68,9 +72,10 @@ export function ledgerMigrations(tables: Tables): Migration[] {
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
       `CREATE TABLE IF NOT EXISTS ${tables.journalHead} (
   id TINYINT NOT NULL PRIMARY KEY,
-  last_position BIGINT NOT NULL
+  last_position BIGINT NOT NULL,
+  identity VARBINARY(12) NOT NULL
 ) ENGINE=InnoDB`,
-      `INSERT IGNORE INTO ${tables.journalHead} (id, last_position) VALUES (1, 0)`,
+      `INSERT IGNORE INTO ${tables.journalHead} (id, last_position, identity) VALUES (1, 0, LEFT(SHA2(UUID(), 224), 12))`,
       `CREATE TABLE IF NOT EXISTS ${tables.readers} (
   name VARBINARY(1020) NOT NULL PRIMARY KEY,
   place BLOB NOT NULL
@@ -80,6 +85,17 @@ export function ledgerMigrations(tables: Tables): Migration[] {
   handed MEDIUMBLOB
 ) ENGINE=InnoDB`,
       `INSERT IGNORE INTO ${tables.gates} (id) VALUES ${Array.from({ length: GATES }, (_, id) => `(${id})`).join()}`,
+      `CREATE TABLE IF NOT EXISTS ${tables.handovers} (
+  name VARBINARY(256) NOT NULL PRIMARY KEY,
+  epoch BIGINT NOT NULL,
+  state VARBINARY(8) NOT NULL,
+  drained BIGINT NOT NULL,
+  mark VARBINARY(32) NOT NULL
+) ENGINE=InnoDB`,
+      `CREATE TABLE IF NOT EXISTS ${tables.stale} (
+  id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  names LONGBLOB NOT NULL
+) ENGINE=InnoDB`,
     ],
   ];
 }

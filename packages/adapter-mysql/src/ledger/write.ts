@@ -4,6 +4,7 @@ import {
   encodePostings,
   groupBy,
   type LevelState,
+  type Posting,
   type StoredRecord,
   UNSEEN_LEVEL,
 } from '@kucun/core/adapter';
@@ -130,4 +131,17 @@ export async function writeDraft(
       throw Object.assign(new Error('a record has gone since it was read'), { errno: 1690 });
     }
   }
+}
+
+/** Tells the tier that decides for a location to take these postings' keys from the record again. */
+export async function markStale(
+  session: Session,
+  tables: Tables,
+  location: string,
+  postings: readonly Posting[],
+): Promise<void> {
+  const levels = new Set(postings.flatMap(({ changes }) => changes.map(({ key }) => key)));
+  const records = new Set(postings.flatMap((posting) => posting.records.map(({ key }) => key)));
+  const keys = JSON.stringify({ location, levels: [...levels], records: [...records] });
+  await session.run(`INSERT INTO ${tables.stale} (names) VALUES (${literal(keys)})`);
 }

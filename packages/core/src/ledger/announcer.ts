@@ -1,3 +1,4 @@
+import { lossError, type StoreEvents } from '../store/events.ts';
 import { parseLevelKey, SALEABLE } from '../store/keys.ts';
 import type { LevelChange, Posting, StoreJournal } from '../store/port.ts';
 import { Emitter, type Logger } from '../support/emitter.ts';
@@ -39,6 +40,12 @@ export class Announcer extends Emitter<LedgerEvents> {
 
   override report(during: string, error: unknown): void {
     super.report(during, error);
+  }
+
+  notify<Name extends keyof StoreEvents>(name: Name, payload: StoreEvents[Name]): void {
+    this.emit(name, payload as LedgerEvents[Name]);
+    if (name === 'store:lost')
+      this.report('keeping acknowledged commands', lossError(payload as StoreEvents['store:lost']));
   }
 
   /** Returns a promise only if an event needs more reading. Never throws, because the write stands. */

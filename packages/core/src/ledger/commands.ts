@@ -24,6 +24,14 @@ export interface MoveLine extends Line {
   to: Omit<Item, 'sku'>;
 }
 
+/** What is left out stays as it is; 0 turns it off. */
+export interface PolicyLine extends Item {
+  /** Kept back from sale. */
+  safety?: number;
+  /** May be sold ahead of receipt. */
+  allowance?: number;
+}
+
 /** Accepted by every command, and journalled. */
 export interface CommandContext {
   /** Whose stock it is. Default `default`. */
@@ -44,6 +52,7 @@ export interface StockCommand<CommandLine = Line> extends CommandContext {
 
 export type ReceiveCommand = StockCommand;
 export type CountCommand = StockCommand<CountLine>;
+export type PolicyCommand = StockCommand<PolicyLine>;
 export type MoveCommand = StockCommand<MoveLine>;
 
 export interface AdjustCommand extends StockCommand {

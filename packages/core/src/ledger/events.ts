@@ -1,8 +1,9 @@
+import type { StoreEvents } from '../store/events.ts';
 import type { Fault } from '../support/emitter.ts';
 import type { Entry, LevelHold, LevelRow } from './readings.ts';
 
 /** Raised in the process that made the change, once it is committed. To see every process's changes, follow the journal. */
-export interface LedgerEvents {
+export interface LedgerEvents extends StoreEvents {
   /** Every command that took effect. */
   'stock:changed': Entry;
   /** A saleable level fell to its `lowStock` threshold or below. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
+import { isHandedOver } from '../store/record-port.ts';
 import { Batcher } from '../support/batcher.ts';
 import { groupBy, pages } from '../support/pages.ts';
 import type { HostTransaction } from './commands.ts';
@@ -115,6 +116,8 @@ export class Expiry {
 
   /** Reports an outage once, not four times a second. */
   #failed(error: unknown): void {
+    // The processes that decide through Redis end that location's holds.
+    if (isHandedOver(error)) return;
     if (!this.#failing && !this.#stopped) this.#report(error);
     this.#failing = true;
   }

@@ -1,3 +1,5 @@
+import { askForKits } from '../kits/question.ts';
+import type { Recipes } from '../kits/recipe.ts';
 import { DEFAULT_OWNER, locationPrefix, parseRecordKey, recordKey, recordPrefix } from '../store/keys.ts';
 import type { Decision, LevelChange, Notes, Operation, RecordQuery, StoredRecord, View } from '../store/port.ts';
 import { type Answer, accepted, type Shortage } from './answers.ts';
@@ -50,6 +52,8 @@ export interface HoldRule {
   extraItems?(hold: Hold): readonly string[];
   /** The hold to write at a location that has never seen the id. Without it the answer is `unknown`. */
   unseen?(now: number): Hold;
+  /** The same rule, told which of its short lines are kits. */
+  withKits?(recipes: Recipes): HoldRule;
   /** Either changes `hold` and returns the effect on levels, or answers without a change. */
   act(hold: Hold, context: StepContext): StepEffect | Decision<Answer>;
 }
@@ -96,6 +100,14 @@ export function holdOperation(step: HoldStep, location: string, found: StoredRec
     return levelsOf(rule, prefix, record).every((level) => loaded.has(level));
   }
 
+  function kitQuestion(view: View, refused: Decision<Answer>, record?: StoredRecord): Decision<Outcome> | undefined {
+    const { withKits } = rule;
+    if (!refused.short || !withKits) return undefined;
+    const next = (recipes: Recipes): Operation<Outcome> =>
+      holdOperation({ ...step, rule: withKits(recipes) }, location, record);
+    return askForKits(view, refused.short, refused.result, next);
+  }
+
   function decide(view: View): Decision<Outcome> {
     const record = view.record(key);
     if (record && isDue(record, view.now)) {
@@ -107,7 +119,7 @@ export function holdOperation(step: HoldStep, location: string, found: StoredRec
     const hold = record ? readHold(record) : rule.unseen?.(view.now);
     if (!hold) return refusal('unknown');
     const effect = record ? rule.act(hold, { view, prefix }) : { changes: [] };
-    if ('result' in effect) return effect;
+    if ('result' in effect) return kitQuestion(view, effect, record) ?? effect;
     const written = writeHold(key, (record?.version ?? 0) + 1, hold);
     return { result: accepted(false, effect.shortages), posting: posting(heading, view, effect.changes, [written]) };
   }

@@ -1,10 +1,17 @@
-import { itemKey, parseItemKey, SALEABLE, STANDARD } from '../store/keys.ts';
+import { inParts, type Recipes, soldAs } from '../kits/recipe.ts';
 import type { Decision, LevelChange, LevelState } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { type Answer, accepted } from './answers.ts';
 import type { AmendCommand, CommitCommand, ExtendCommand, RefundCommand, ReleaseCommand } from './commands.ts';
-import type { Hold, HoldLine } from './hold.ts';
-import { type HoldStep, holdAddress, holdStep, type StepContext, type StepEffect } from './hold-operation.ts';
+import { type Hold, type HoldLine, kitsOf } from './hold.ts';
+import {
+  type HoldRule,
+  type HoldStep,
+  holdAddress,
+  holdStep,
+  type StepContext,
+  type StepEffect,
+} from './hold-operation.ts';
 import * as input from './input.ts';
 import { change, insufficient, type LevelLine, refusal, shortfall } from './posting.ts';
 import { sellableOf } from './quantity.ts';
@@ -17,12 +24,12 @@ function byItem(lines: readonly input.ScaledLine[]): Map<string, number> {
   return new Map(lines.map(({ item, quantity }) => [item, quantity]));
 }
 
-export function amend(command: AmendCommand): HoldStep {
-  const address = holdAddress(command);
-  const lines = input.lines(command.lines, 'above 0', input.saleableItem);
+function amendRule(given: readonly input.ScaledLine[], newKits?: Recipes): HoldRule {
+  const recipesOf = (hold: Hold): Recipes => (newKits ? new Map([...newKits, ...kitsOf(hold)]) : kitsOf(hold));
 
   function act(hold: Hold, { view, prefix }: StepContext): Acted {
     if (hold.state !== 'held') return refusal(hold.state);
+    const lines = inParts(given, recipesOf(hold));
     const held = new Map(hold.lines.map((line) => [line.item, line.open]));
     const growing = lines
       .filter(({ item, quantity }) => quantity > (held.get(item) ?? 0))
@@ -30,6 +37,7 @@ export function amend(command: AmendCommand): HoldStep {
     const short = shortfall(view, growing, (level, { item }) => sellableOf(level) + (held.get(item) ?? 0));
     if (short) return insufficient(short);
 
+    if (newKits) hold.terms = { ...hold.terms, kits: [...recipesOf(hold)] };
     for (const { item } of lines) {
       if (!held.has(item)) hold.lines.push({ item, requested: 0, open: 0, committed: 0, refunded: 0 });
     }
@@ -43,8 +51,18 @@ export function amend(command: AmendCommand): HoldStep {
     return { changes };
   }
 
-  const extraItems = (): string[] => lines.map(({ item }) => item);
-  return holdStep('amend', command, { address, needsId: true }, { content: { lines, terms: [] }, extraItems, act });
+  return {
+    content: { lines: given, terms: [] },
+    extraItems: (hold) => inParts(given, recipesOf(hold)).map(({ item }) => item),
+    withKits: newKits ? undefined : (recipes): HoldRule => amendRule(given, recipes),
+    act,
+  };
+}
+
+export function amend(command: AmendCommand): HoldStep {
+  const address = holdAddress(command);
+  const lines = input.lines(command.lines, 'above 0', input.saleableItem);
+  return holdStep('amend', command, { address, needsId: true }, amendRule(lines));
 }
 
 export function extend(command: ExtendCommand): HoldStep {
@@ -83,7 +101,7 @@ interface Take extends LevelLine {
 
 /** What a part takes from each open line, or `undefined` if it asks for more than is open. */
 function takesOf(hold: Hold, { lines }: Part, prefix: string): Take[] | undefined {
-  const asked = lines && byItem(lines);
+  const asked = lines && byItem(inParts(lines, kitsOf(hold)));
   const takes: Take[] = [];
   for (const line of hold.lines) {
     if (line.open === 0) continue;
@@ -175,19 +193,13 @@ export function commit(command: CommitCommand): HoldStep {
   return holdStep('commit', command, { address, needsId: false, forced }, { content, act });
 }
 
-/** Goods are sold as saleable, whatever status they come back in. */
-function soldAs(item: string): string {
-  const { sku, grade = STANDARD, type = STANDARD } = parseItemKey(item);
-  return itemKey(sku, grade, type, SALEABLE);
-}
-
 export function refund(command: RefundCommand): HoldStep {
   const address = holdAddress(command);
   const lines = command.lines === undefined ? undefined : input.lines(command.lines, 'above 0');
 
   function returnedOf(hold: Hold): readonly input.ScaledLine[] {
     const rest = (line: HoldLine): input.ScaledLine => ({ item: line.item, quantity: line.committed - line.refunded });
-    return lines ?? hold.lines.map(rest).filter(({ quantity }) => quantity > 0);
+    return lines ? inParts(lines, kitsOf(hold)) : hold.lines.map(rest).filter(({ quantity }) => quantity > 0);
   }
 
   function act(hold: Hold, { view, prefix }: StepContext): Acted {

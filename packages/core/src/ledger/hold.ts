@@ -1,3 +1,4 @@
+import type { Recipe, Recipes } from '../kits/recipe.ts';
 import { locationPrefix, parseItemKey, parseRecordKey } from '../store/keys.ts';
 import type { StoredRecord } from '../store/port.ts';
 import type { Shortage } from './answers.ts';
@@ -25,6 +26,10 @@ export interface HoldTerms {
   endedWhole?: true;
   /** Released before it was ever made. */
   barred?: true;
+  /** The recipes that its kits were taken apart by. Later steps that name a kit use these. */
+  kits?: [item: string, recipe: Recipe][];
+  /** The first command's lines, where those are not the hold's own. */
+  ordered?: [item: string, quantity: number][];
 }
 
 /** An order's claim on stock, which is also the record that its id was used. */
@@ -62,6 +67,12 @@ export function writeHold(key: string, version: number, hold: Hold): StoredRecor
   const body: HoldRow = [hold.state, hold.createdAt, hold.expiresAt, rows];
   if (hold.terms) body.push(Object.entries(hold.terms));
   return { key, version, dueAt: hold.state === 'held' ? hold.expiresAt : null, body };
+}
+
+export const NO_KITS: Recipes = new Map();
+
+export function kitsOf({ terms }: Hold): Recipes {
+  return terms?.kits ? new Map(terms.kits) : NO_KITS;
 }
 
 export function isDue({ dueAt }: StoredRecord, now: number): boolean {

@@ -130,9 +130,14 @@ export class LineSums {
   }
 }
 
-export function lines(rows: readonly Line[], sign: Sign, itemOf: (line: Line) => string = item): ScaledLine[] {
+export function lines(
+  rows: readonly Line[],
+  sign: Sign,
+  itemOf: (line: Line) => string = item,
+  field = 'lines',
+): ScaledLine[] {
   const sums = new LineSums();
-  each(rows, 'lines', (line) => sums.add(itemOf(line), quantity(line.quantity, 'quantity', sign)));
+  each(rows, field, (line) => sums.add(itemOf(line), quantity(line.quantity, 'quantity', sign)));
   return sums.lines();
 }
 

@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { JOURNAL_START, type PlacedPosting, type StoreJournal } from '../store/port.ts';
+import {
+  JOURNAL_START,
+  type LedgerStore,
+  type PlacedPosting,
+  type StoreJournal,
+  type StoreObserver,
+} from '../store/port.ts';
+import { missingFrom, type Witness, witnessOf } from '../store/witness.ts';
+import { isKucunError } from '../support/errors.ts';
 import type { Calls } from './calls.ts';
 import * as input from './input.ts';
 import { toEntry } from './present.ts';
@@ -8,6 +16,7 @@ import type { JournalEntry, JournalPage } from './readings.ts';
 const PAGE_SIZE = 1000;
 const PAGE_SIZE_MAX = 10_000;
 const CURSOR_LENGTH_MAX = 16_384;
+const SEEN_KEPT = 20_000;
 const POLL_MS = 50;
 
 export interface JournalQuery {
@@ -40,21 +49,28 @@ function toJournalEntry({ posting, position, cursor }: PlacedPosting): JournalEn
 
 /** Every change that any process has made. A reader sees each entry once, and each level's entries in order. */
 export class Journal {
+  readonly #store: LedgerStore;
   readonly #journal: StoreJournal;
   readonly #calls: Calls;
+  readonly #observer: StoreObserver;
+  /** The last entries read, to name those that are gone if the database goes back in time. */
+  #seen: Witness[] = [];
 
-  constructor(journal: StoreJournal, calls: Calls) {
-    this.#journal = journal;
+  constructor(store: LedgerStore, calls: Calls, observer: StoreObserver) {
+    this.#store = store;
+    this.#journal = store.journal;
+    this.#observer = observer;
     this.#calls = calls;
   }
 
   /** The next entries. A page is empty only when all that was committed before the call has been read. */
   read({ after = JOURNAL_START, limit = PAGE_SIZE }: JournalQuery = {}): Promise<JournalPage> {
     return this.#calls.run(async () => {
-      const { postings, cursor } = await this.#journal.read(
-        input.text(after, 'after', CURSOR_LENGTH_MAX),
-        input.wholeNumber(limit, 'limit', 1, PAGE_SIZE_MAX),
-      );
+      const { postings, cursor } = await this.#journal
+        .read(input.text(after, 'after', CURSOR_LENGTH_MAX), input.wholeNumber(limit, 'limit', 1, PAGE_SIZE_MAX))
+        .catch((error: unknown) => this.#explain(error));
+      if (this.#seen.length > 2 * SEEN_KEPT) this.#seen = this.#seen.slice(-SEEN_KEPT);
+      for (const { posting } of postings) this.#seen.push(witnessOf(posting));
       return { entries: postings.map(toJournalEntry), cursor };
     });
   }
@@ -86,5 +102,13 @@ export class Journal {
         this.#calls.run(() => this.#journal.saveCursor(name, input.text(cursor, 'cursor', CURSOR_LENGTH_MAX))),
       remove: () => this.#calls.run(() => this.#journal.saveCursor(name, undefined)),
     };
+  }
+
+  async #explain(error: unknown): Promise<never> {
+    if (!isKucunError(error, 'JOURNAL_REWOUND')) throw error;
+    const missing = await missingFrom(this.#store, this.#seen);
+    this.#seen = [];
+    this.#observer.notify('store:lost', { from: 'record', missing });
+    throw Object.assign(error, { missing });
   }
 }

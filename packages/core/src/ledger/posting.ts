@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { KitQuestion } from '../kits/question.ts';
 import { locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
 import type {
   Decision,
@@ -33,7 +34,7 @@ export interface Detour {
   readonly next: Operation<Outcome>;
 }
 
-export type Outcome = Answer | Detour;
+export type Outcome = Answer | Detour | KitQuestion;
 
 export interface LevelLine extends ScaledLine {
   readonly key: string;
@@ -48,10 +49,14 @@ export function keysOf(lines: readonly { key: string }[]): string[] {
   return lines.map(({ key }) => key);
 }
 
-const UNCHANGED: Quantities = { onHand: 0, reserved: 0, incoming: 0, safety: 0, allowance: 0 };
+const UNCHANGED: Partial<Pick<Quantities, 'incoming' | 'safety' | 'allowance'>> = {
+  incoming: 0,
+  safety: 0,
+  allowance: 0,
+};
 
 export function change(view: View, key: string, onHand: number, reserved: number, rest = UNCHANGED): LevelChange {
-  const { incoming, safety, allowance } = rest;
+  const { incoming = 0, safety = 0, allowance = 0 } = rest;
   const before = view.level(key);
   const after: LevelState = {
     onHand: before.onHand + onHand,

@@ -1,6 +1,6 @@
 import { parseLevelKey } from '../store/keys.ts';
 import type { LevelChange, LevelState, Posting } from '../store/port.ts';
-import { availableOf, fromScaled } from './quantity.ts';
+import { availableOf, fromScaled, sellableOf } from './quantity.ts';
 import type { Entry, EntryChange, EntryKind, Level, LevelRow } from './readings.ts';
 
 // Turns what stores keep into what users read.
@@ -10,7 +10,10 @@ export function toLevel(level: LevelState): Level {
     onHand: fromScaled(level.onHand),
     reserved: fromScaled(level.reserved),
     available: fromScaled(availableOf(level)),
+    sellable: fromScaled(sellableOf(level)),
     incoming: fromScaled(level.incoming),
+    safety: fromScaled(level.safety),
+    allowance: fromScaled(level.allowance),
     version: level.version,
   };
 }
@@ -21,9 +24,15 @@ export function toLevelRow(key: string, level: LevelState): LevelRow {
   return row;
 }
 
-export function toEntryChange({ key, onHand, reserved, incoming, after }: LevelChange): EntryChange {
+export function toEntryChange({ key, onHand, reserved, incoming, safety, allowance, after }: LevelChange): EntryChange {
   const { sku, grade, type, status } = parseLevelKey(key);
-  const delta = { onHand: fromScaled(onHand), reserved: fromScaled(reserved), incoming: fromScaled(incoming) };
+  const delta: EntryChange['delta'] = {
+    onHand: fromScaled(onHand),
+    reserved: fromScaled(reserved),
+    incoming: fromScaled(incoming),
+  };
+  if (safety !== 0) delta.safety = fromScaled(safety);
+  if (allowance !== 0) delta.allowance = fromScaled(allowance);
   return { sku, grade, type, status, delta, level: toLevel(after) };
 }
 

@@ -1,6 +1,6 @@
 import type { Quantities } from '../store/port.ts';
 
-const SCALE = 1000;
+export const SCALE = 1000;
 export const QUANTITY_MAX = 1e12;
 /** Sums of several of these stay exact in a double. */
 export const SCALED_MAX: number = QUANTITY_MAX * SCALE;

@@ -12,7 +12,11 @@ export interface Level {
   reserved: number;
   /** Always `onHand - reserved`. */
   available: number;
+  /** What may still be held or sold: `available - safety + allowance`. Tell platforms this. */
+  sellable: number;
   incoming: number;
+  safety: number;
+  allowance: number;
   /** Raised by every posting; 0 for a level never seen. */
   version: number;
 }
@@ -66,11 +70,13 @@ export type EntryKind =
   | 'adjust'
   | 'count'
   | 'move'
+  | 'policy'
+  | 'kit'
   | 'rebuild';
 
 export interface EntryChange extends Required<Item> {
-  /** By how much each quantity moved. */
-  delta: { onHand: number; reserved: number; incoming: number };
+  /** By how much each quantity moved. `safety` and `allowance` are present only where they did. */
+  delta: { onHand: number; reserved: number; incoming: number; safety?: number; allowance?: number };
   /** The level after the change. */
   level: Level;
 }

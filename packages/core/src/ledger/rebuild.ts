@@ -28,6 +28,7 @@ function correction(accounts: readonly Account[], counters: Map<string, number>)
     location,
     levels: keysOf(accounts),
     records: [key],
+    repairsRecord: true,
     decide(view: View): Decision<boolean> {
       if ((view.record(key)?.version ?? 0) !== version - 1) return { result: false };
       const changes = accounts.map((account) => corrected(view, account));

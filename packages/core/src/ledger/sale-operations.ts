@@ -1,3 +1,5 @@
+import { askForKits } from '../kits/question.ts';
+import { inParts, type Recipes } from '../kits/recipe.ts';
 import { parseRecordKey, recordKey } from '../store/keys.ts';
 import type { Decision, Notes, Operation, StoredRecord, View } from '../store/port.ts';
 import { accepted, type Shortage } from './answers.ts';
@@ -14,6 +16,7 @@ import {
   type Outcome,
   posting,
   refusal,
+  type Shortfall,
   shortfall,
 } from './posting.ts';
 import { sellableOf } from './quantity.ts';
@@ -31,23 +34,32 @@ function termsOf(notes: Notes | undefined, shortages: Shortage[] | undefined): H
   return terms;
 }
 
+/** What was ordered, once it is known which of its lines are kits. */
+interface Order {
+  readonly lines: readonly input.ScaledLine[];
+  readonly recipes: Recipes;
+}
+
 /** Takes free stock for an order: as a hold for `reserve`, at once for `deduct`. Both leave a record that can be refunded. */
 class Sale implements Operation<Outcome> {
   readonly location: string;
   readonly levels: readonly string[];
   readonly records: readonly [string];
   readonly assumed: readonly undefined[] = NEW_ID;
+  readonly trustsRecentIds: boolean = true;
   readonly #heading: Heading;
   readonly #lines: readonly LevelLine[];
   readonly #ttlMs: number | null;
+  readonly #order: Order | undefined;
 
-  constructor(heading: Heading, lines: readonly LevelLine[], ttlMs: number | null) {
+  constructor(heading: Heading, lines: readonly LevelLine[], ttlMs: number | null, order?: Order) {
     this.location = heading.location;
     this.levels = keysOf(lines);
     this.records = [recordKey(heading.kind, heading.owner, heading.id, heading.location)];
     this.#heading = heading;
     this.#lines = lines;
     this.#ttlMs = ttlMs;
+    this.#order = order;
   }
 
   decide(view: View): Decision<Outcome> {
@@ -56,7 +68,8 @@ class Sale implements Operation<Outcome> {
     if (record) return this.#replay(record, view);
     const { notes, kind } = this.#heading;
     const short = shortfall(view, this.#lines, sellableOf);
-    if (short && !notes?.forced) return insufficient(short);
+    const stopped = short && this.#stop(view, short);
+    if (stopped) return stopped;
 
     const holds = kind !== 'deduct';
     const hold: Hold = {
@@ -74,6 +87,10 @@ class Sale implements Operation<Outcome> {
       ),
       terms: termsOf(notes, short?.shortages),
     };
+    if (this.#order?.recipes.size) {
+      const ordered = this.#order.lines.map(({ item, quantity }): [string, number] => [item, quantity]);
+      hold.terms = { ...hold.terms, kits: [...this.#order.recipes], ordered };
+    }
     const changes = this.#lines.map(({ key, quantity }) =>
       holds ? change(view, key, 0, quantity) : change(view, key, -quantity, 0),
     );
@@ -81,6 +98,17 @@ class Sale implements Operation<Outcome> {
       result: accepted(false, short?.shortages),
       posting: posting(this.#heading, view, changes, [writeHold(key, 1, hold)]),
     };
+  }
+
+  /** A short line refuses the sale unless it is forced, but first it may turn out to be a kit. */
+  #stop(view: View, short: Shortfall): Decision<Outcome> | undefined {
+    const refused = this.#heading.notes?.forced ? undefined : insufficient(short);
+    if (this.#order) return refused;
+    const withKits = (recipes: Recipes): Sale => {
+      const parts = atLocation(this.#heading, inParts(this.#lines, recipes));
+      return new Sale(this.#heading, parts, this.#ttlMs, { lines: this.#lines, recipes });
+    };
+    return askForKits(view, short.keys, refused?.result, withKits) ?? refused;
   }
 
   #replay(record: StoredRecord, view: View): Decision<Outcome> {
@@ -96,8 +124,11 @@ class Sale implements Operation<Outcome> {
     const { notes } = this.#heading;
     if (terms?.channel !== notes?.channel || terms?.reason !== notes?.reason) return false;
     if (terms?.forced !== notes?.forced) return false;
-    const first = new Map(lines.filter((line) => line.requested > 0).map((line) => [line.item, line.requested]));
-    return first.size === this.#lines.length && this.#lines.every(({ item, quantity }) => first.get(item) === quantity);
+    const first = new Map(
+      terms?.ordered ?? lines.filter((line) => line.requested > 0).map((line) => [line.item, line.requested]),
+    );
+    const given = this.#order?.lines ?? this.#lines;
+    return first.size === given.length && given.every(({ item, quantity }) => first.get(item) === quantity);
   }
 }
 

@@ -1,4 +1,5 @@
-import type { LedgerStore, LevelState, Operation } from '../store/port.ts';
+import { Kits } from '../kits/kits.ts';
+import type { LedgerStore, Operation } from '../store/port.ts';
 import type { Listener, Logger } from '../support/emitter.ts';
 import { invalidInput } from '../support/errors.ts';
 import { Announcer, type LowStock } from './announcer.ts';
@@ -14,8 +15,9 @@ import { type HoldStep, holdAddress, holdQuery } from './hold-operation.ts';
 import * as holdRules from './hold-rules.ts';
 import * as input from './input.ts';
 import { Journal } from './journal.ts';
+import { setPolicy } from './policy.ts';
 import type { Outcome } from './posting.ts';
-import { toEntryChange, toEntryHeading, toLevel, toLevelRow } from './present.ts';
+import { toEntryChange, toEntryHeading } from './present.ts';
 import type * as Readings from './readings.ts';
 import { rebuildLevels } from './rebuild.ts';
 import { Runner } from './runner.ts';
@@ -40,6 +42,7 @@ export class StockLedger {
   /** For the parts that are built on a ledger. Hosts have no need of it. */
   readonly store: LedgerStore;
   readonly journal: Journal;
+  readonly kits: Kits;
   readonly #calls: Calls = new Calls();
   readonly #announcer: Announcer;
   readonly #runner: Runner;
@@ -52,10 +55,11 @@ export class StockLedger {
     if (typeof store?.apply !== 'function') throw input.expected('store', 'a store such as memoryStore()', store);
     if (lowStock !== undefined && typeof lowStock !== 'function') input.quantity(lowStock, 'lowStock', '0 or above');
     this.store = store;
-    this.journal = new Journal(store.journal, this.#calls);
     this.#holdTtlMs = input.ttl(holdTtlMs, 'holdTtlMs');
     this.#announcer = new Announcer(store.journal, lowStock, logger);
+    this.journal = new Journal(store, this.#calls, this.#announcer);
     this.#runner = new Runner(store, this.#announcer);
+    this.kits = new Kits(store, this.#runner, this.#calls);
     this.#detach = store.attach(this.#announcer);
   }
 
@@ -114,11 +118,17 @@ export class StockLedger {
     return this.#answer(stock.move, command, options);
   }
 
-  /** All 0 for a level never seen. */
+  /** Sets levels' safety stock and pre-sale allowance. Both stand until they are set again. */
+  setPolicy(command: Commands.PolicyCommand, options?: CallOptions): Promise<Answer> {
+    return this.#answer(setPolicy, command, options);
+  }
+
+  /** All 0 for a level never seen. A kit's is derived from its parts. */
   level(query: Readings.LevelQuery, options?: CallOptions): Promise<Readings.Level> {
     return this.#read(options, async (transaction) => {
-      const [level] = await this.store.levels([input.level(query)], transaction);
-      return toLevel(level as LevelState);
+      const [row] = await this.#runner.recipes.rows([input.level(query)], transaction);
+      const { onHand, reserved, available, sellable, incoming, safety, allowance, version } = row as Readings.Level;
+      return { onHand, reserved, available, sellable, incoming, safety, allowance, version };
     });
   }
 
@@ -128,8 +138,7 @@ export class StockLedger {
       if (Array.isArray(queries) && queries.length === 0) return [];
       const keys: string[] = [];
       input.each(queries, 'levels', (query) => keys.push(input.level(query)));
-      const levels = await this.store.levels(keys, transaction);
-      return levels.map((level, index) => toLevelRow(keys[index] as string, level));
+      return this.#runner.recipes.rows(keys, transaction);
     });
   }
 

@@ -55,3 +55,15 @@ export class Draft implements View {
     for (const record of posting.records) this.records.set(record.key, record);
   }
 }
+
+export function distinct(
+  operations: readonly Operation[],
+  keysOf: (operation: Operation) => readonly string[],
+): string[] {
+  const keys = new Set<string>();
+  for (const operation of operations) for (const key of keysOf(operation)) keys.add(key);
+  return [...keys];
+}
+
+export const levelsOf = (operation: Operation): readonly string[] => operation.levels;
+export const recordsOf = (operation: Operation): readonly string[] => operation.records;

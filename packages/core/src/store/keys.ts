@@ -64,6 +64,10 @@ export function locationOfLevel(key: string): string {
   return unescapePart(key.slice(start, key.indexOf('|', start)));
 }
 
+export function itemOfLevel(key: string): string {
+  return key.slice(key.indexOf('|', key.indexOf('|') + 1) + 1);
+}
+
 /** An item as users write it, without the parts that are defaults. */
 export function parseItemKey(key: string): Item {
   const [sku = '', grade, type, status] = key.split('|');

@@ -1,5 +1,7 @@
 import type { HostTransaction } from '../ledger/commands.ts';
 import type { EntryKind } from '../ledger/readings.ts';
+import type { Copy } from '../reconciler/copy.ts';
+import type { StoreEvents } from './events.ts';
 
 /** Every quantity behind this port is a whole number of thousandths. */
 export interface Quantities {
@@ -89,6 +91,10 @@ export interface Operation<Result = unknown> {
   readonly assumed?: readonly (StoredRecord | undefined)[];
   /** It only adds stock, so it is right whatever else has happened at the location. */
   readonly additive?: boolean;
+  /** So frequent that a fast tier checks its id only against the recent ones, and leaves older replays to the record. */
+  readonly trustsRecentIds?: boolean;
+  /** It mends the record's own rows, so it goes there whoever decides for the location. */
+  readonly repairsRecord?: boolean;
   /** May be called several times; the last call counts. If it throws, only this operation fails. */
   decide(view: View): Decision<Result>;
 }
@@ -158,6 +164,14 @@ export interface StoreJournal {
 /** How a store reaches the ledgers that use it. */
 export interface StoreObserver {
   report(during: string, error: unknown): void;
+  notify<Name extends keyof StoreEvents>(name: Name, payload: StoreEvents[Name]): void;
+}
+
+/** The stores behind a router. No instant, position or transaction spans two of them. */
+export interface Routing {
+  /** By name, in the order of the names. */
+  readonly stores: ReadonlyMap<string, LedgerStore>;
+  storeOf(location: string): LedgerStore;
 }
 
 /** Keeps levels, records and the journal. It knows no business rule. */
@@ -173,6 +187,10 @@ export interface LedgerStore {
   /** For a store that can tell at no cost. Reads then never show a hold that is due. */
   hasDue?(): boolean;
   readonly journal: StoreJournal;
+  /** What the store keeps beside its record, for the reconciler. */
+  readonly copies?: readonly Copy[];
+  /** Only a router has it. */
+  readonly routing?: Routing;
   audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result>;
   /** A ledger starts to use the store. The function returned finishes what the store does for that ledger. */
   attach(observer: StoreObserver): () => Promise<void>;

@@ -6,9 +6,11 @@ interface Waiting<Request, Reply> {
   readonly reject: (error: unknown) => void;
 }
 
-export interface BatcherLimits {
+export interface BatcherLimits<Request> {
   readonly batchSizeMax: number;
   readonly queueSizeMax: number;
+  /** How much of `batchSizeMax` a request takes. Default 1. A heavier one goes alone. */
+  readonly sizeOf?: (request: Request) => number;
 }
 
 /**
@@ -17,11 +19,11 @@ export interface BatcherLimits {
  */
 export class Batcher<Request, Reply> {
   readonly #send: (requests: Request[]) => Promise<readonly Reply[]>;
-  readonly #limits: BatcherLimits;
+  readonly #limits: BatcherLimits<Request>;
   readonly #queue: Waiting<Request, Reply>[] = [];
   #running = false;
 
-  constructor(send: (requests: Request[]) => Promise<readonly Reply[]>, limits: BatcherLimits) {
+  constructor(send: (requests: Request[]) => Promise<readonly Reply[]>, limits: BatcherLimits<Request>) {
     this.#send = send;
     this.#limits = limits;
   }
@@ -40,8 +42,19 @@ export class Batcher<Request, Reply> {
     void afterMicrotasks().then(() => this.#run());
   }
 
+  #take(): Waiting<Request, Reply>[] {
+    const { batchSizeMax, sizeOf } = this.#limits;
+    if (!sizeOf) return this.#queue.splice(0, batchSizeMax);
+    let size = 0;
+    const fitting = this.#queue.findIndex(({ request }) => {
+      size += sizeOf(request);
+      return size > batchSizeMax;
+    });
+    return this.#queue.splice(0, fitting < 0 ? Infinity : Math.max(fitting, 1));
+  }
+
   async #run(): Promise<void> {
-    const batch = this.#queue.splice(0, this.#limits.batchSizeMax);
+    const batch = this.#take();
     try {
       const replies = await this.#send(batch.map(({ request }) => request));
       for (const [index, { resolve }] of batch.entries()) resolve(replies[index] as Reply);
@@ -52,6 +65,15 @@ export class Batcher<Request, Reply> {
     this.#running = false;
     this.#wake();
   }
+}
+
+/** A batcher for work that has no reply: one run serves all who asked while the one before was under way. */
+export function sharedRuns<Request = void>(run: (requests: Request[]) => Promise<void>): Batcher<Request, void> {
+  const send = async (requests: Request[]): Promise<never[]> => {
+    await run(requests);
+    return [];
+  };
+  return new Batcher<Request, void>(send, { batchSizeMax: Infinity, queueSizeMax: Infinity });
 }
 
 /** Resolves once the callers that were just answered have had their turn to call again. */

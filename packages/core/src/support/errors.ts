@@ -5,6 +5,7 @@
  * - `TRANSACTION_ABORTED`: the host's transaction is lost; roll back and run all of it again.
  * - `OVERLOADED`: too many calls are waiting; nothing was written.
  * - `CLOSED`: the call came after `close()`.
+ * - `LEASE_LOST`: the lease that a write was given has ended; nothing was written.
  * - `SCHEMA_MISMATCH`: the database needs `migrate()`, or belongs to a newer release.
  * - `JOURNAL_REWOUND`: the database no longer has journal entries that a reader has seen.
  */
@@ -15,6 +16,7 @@ export type ErrorCode =
   | 'TRANSACTION_ABORTED'
   | 'OVERLOADED'
   | 'CLOSED'
+  | 'LEASE_LOST'
   | 'SCHEMA_MISMATCH'
   | 'JOURNAL_REWOUND';
 

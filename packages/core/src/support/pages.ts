@@ -28,3 +28,15 @@ export function groupBy<Row, Key>(rows: Iterable<Row>, keyOf: (row: Row) => Key)
   }
   return groups;
 }
+
+/** Fetches the next page while the caller works on this one. */
+export async function* readAhead<Page>(source: AsyncIterable<Page>): AsyncGenerator<Page> {
+  const iterator = source[Symbol.asyncIterator]();
+  for (let next = await iterator.next(); !next.done; ) {
+    const coming = iterator.next();
+    // If the caller stops early, nobody is left to hear of a failure.
+    coming.catch(() => {});
+    yield next.value;
+    next = await coming;
+  }
+}

@@ -1,0 +1,178 @@
+import pRetry from 'p-retry';
+import { KucunError, messageOf } from '../support/errors.ts';
+import type { Tasks } from '../tasks/tasks.ts';
+import { send } from './http.ts';
+import type { Settings } from './options.ts';
+import type {
+  Call,
+  Caller,
+  Complaint,
+  ItemComplaint,
+  Mapping,
+  Mappings,
+  PlatformFault,
+  Protocol,
+} from './protocol.ts';
+import { RateLimiter } from './rate-limiter.ts';
+import { type TokenOption, Tokens, type TokenVault } from './tokens.ts';
+
+const MESSAGE_LENGTH_MAX = 500;
+const UNREADABLE: PlatformFault = { kind: 'passing', code: 'BAD_REPLY', message: 'The reply could not be read.' };
+
+/** A read or a raw call has failed. */
+export class PlatformError extends KucunError {
+  readonly fault: PlatformFault;
+
+  constructor(platform: string, endpoint: string, fault: PlatformFault) {
+    super('PLATFORM_FAILED', `${platform} ${endpoint} failed with ${fault.code}: ${fault.message}`);
+    this.fault = fault;
+  }
+}
+
+/** What a gateway shares with other processes, and whom it tells. */
+export interface Surroundings {
+  readonly tasks: Tasks;
+  readonly vault: TokenVault;
+  requested?(endpoint: string, fault: PlatformFault | undefined): void;
+  report?(during: string, error: unknown): void;
+}
+
+export interface Answered {
+  data?: unknown;
+  fault?: PlatformFault;
+  items?: (ItemComplaint & PlatformFault)[];
+}
+
+export interface Exchange {
+  readonly mapping: Mapping;
+  readonly shop?: string;
+  /** For the call that renews a token. */
+  readonly tokenless?: boolean;
+  /** Ends waits, but not a request that has left. */
+  readonly signal: AbortSignal;
+  /** Called at the last moment, once the quota allows. `undefined` calls the request off. */
+  build(): Promise<Omit<Call, 'endpoint' | 'shop'> | undefined>;
+}
+
+export function canPass({ kind }: PlatformFault): boolean {
+  return kind === 'passing' || kind === 'timeout' || kind === 'rate' || kind === 'unclear';
+}
+
+/** One account's way to its platform: token, quota, signature, request and reply. */
+export class Gateway {
+  readonly protocol: Protocol;
+  readonly settings: Settings;
+  readonly tokens: Tokens;
+  /** A sync client replaces them when its stored rules change. */
+  mappings: Mappings;
+  readonly #surroundings: Surroundings;
+  readonly #limiters: Map<string, RateLimiter> = new Map();
+
+  constructor(protocol: Protocol, settings: Settings, token: TokenOption | undefined, surroundings: Surroundings) {
+    this.protocol = protocol;
+    this.settings = settings;
+    this.mappings = settings.mappings;
+    this.#surroundings = surroundings;
+    const refresh = protocol.refreshToken?.bind(protocol);
+    this.tokens = new Tokens(surroundings.vault, token, refresh && ((old) => refresh(this.caller({ tokenless: true }), old)));
+  }
+
+  limiter({ endpoint }: Mapping): RateLimiter {
+    const scope = this.settings.rateLimitScope === 'endpoint' ? endpoint : '';
+    const { kind, credentials } = this.protocol;
+    const limiter =
+      this.#limiters.get(scope) ??
+      new RateLimiter(this.#surroundings.tasks.state, `quota ${kind} ${Object.values(credentials)[0]} ${scope}`);
+    this.#limiters.set(scope, limiter);
+    return limiter;
+  }
+
+  caller(options: { tries?: number; signal?: AbortSignal; tokenless?: boolean } = {}): Caller {
+    const { tries = this.settings.tries, signal = new AbortController().signal, tokenless } = options;
+    const call: Caller['call'] = async (mapping, { shop, ...rest }) => {
+      let answered: Answered = {};
+      await this.retry(tries, signal, async () => {
+        answered = await this.exchange({ mapping, shop, tokenless, signal, build: async () => rest });
+        answered.fault = answered.items?.[0] ?? answered.fault;
+        return !answered.fault || !canPass(answered.fault);
+      });
+      signal.throwIfAborted();
+      if (answered.fault) throw new PlatformError(this.protocol.kind, mapping.endpoint, answered.fault);
+      return answered.data;
+    };
+    return { mappings: this.mappings, call };
+  }
+
+  /** Repeats the attempt, with backoff, until it gives true, the tries are spent or the signal fires. */
+  async retry(tries: number, signal: AbortSignal, attempt: () => Promise<boolean>): Promise<void> {
+    let again: Error | undefined;
+    const run = async (): Promise<void> => {
+      if (await attempt()) return;
+      again ??= new Error('Another try is needed.');
+      throw again;
+    };
+    const backoff = { retries: tries - 1, minTimeout: this.settings.backoffMs, maxTimeout: 30_000, randomize: true };
+    try {
+      await pRetry(run, { ...backoff, signal, shouldRetry: ({ error }) => error === again });
+    } catch (error) {
+      if (error !== again && !signal.aborted) throw error;
+    }
+  }
+
+  /** One try. A refused token is replaced and the request sent again within it. Throws only the signal's reason. */
+  async exchange(exchange: Exchange): Promise<Answered> {
+    const shop = this.protocol.tokenPerShop ? (exchange.shop ?? '') : '';
+    const report = (error: unknown): void => this.#surroundings.report?.('renewing a token', error);
+    const token = async (): Promise<string | undefined> =>
+      exchange.tokenless ? undefined : (await this.tokens.current(shop, report))?.accessToken;
+    try {
+      const first = await token();
+      const answered = await this.#request(exchange, first);
+      if (answered.fault?.kind !== 'token' || exchange.tokenless) return answered;
+      return (await this.tokens.replace(shop, first)) ? await this.#request(exchange, await token()) : answered;
+    } catch (error) {
+      exchange.signal.throwIfAborted();
+      if (error instanceof PlatformError) return { fault: { ...error.fault, kind: canPass(error.fault) ? 'passing' : 'account' } };
+      return { fault: this.#faultOf({ kind: 'passing', code: 'NOT_SENT', message: messageOf(error) }, undefined) };
+    }
+  }
+
+  async #request({ mapping, signal, build }: Exchange, token: string | undefined): Promise<Answered> {
+    const { baseUrl, timeoutMs, rateLimit, barMs } = this.settings;
+    const limiter = this.limiter(mapping);
+    const finish = await limiter.take(mapping.rateLimit ?? rateLimit, signal);
+    const call = await build();
+    if (!call || signal.aborted) finish(false);
+    signal.throwIfAborted();
+    if (!call) return {};
+    const whole = { ...call, endpoint: mapping.endpoint, params: { ...mapping.params, ...call.params } };
+    const { body, fault } = await send(this.protocol.sign(baseUrl, whole, token), timeoutMs);
+    finish(true);
+    const answered = fault ? { fault } : this.#read(body, mapping, token);
+    this.#surroundings.requested?.(mapping.endpoint, answered.fault);
+    if (answered.fault?.kind === 'rate') await limiter.bar(barMs);
+    return answered;
+  }
+
+  #read(body: unknown, { fields }: Mapping, token: string | undefined): Answered {
+    const reply = this.protocol.read(body, fields);
+    if (!reply) return { fault: UNREADABLE };
+    return {
+      data: reply.data,
+      fault: reply.fault && this.#faultOf(reply.fault, token),
+      items: reply.items?.map((item) => ({ ...item, ...this.#faultOf(item, token) })),
+    };
+  }
+
+  /** A platform may quote the request in its message. */
+  #faultOf({ kind, code, message }: Complaint, token: string | undefined): PlatformFault {
+    const lookUp = (codes: Protocol['codes']): PlatformFault['kind'] | undefined =>
+      Object.hasOwn(codes, code) ? codes[code] : undefined;
+    const secrets = [...Object.values(this.protocol.credentials).slice(1), ...(token ? [token] : [])];
+    return {
+      kind: lookUp(this.settings.codes) ?? kind ?? lookUp(this.protocol.codes) ?? 'unclear',
+      code: code.slice(0, 64),
+      message: secrets.reduce((text, secret) => text.replaceAll(secret, '[secret]'), message).slice(0, MESSAGE_LENGTH_MAX),
+    };
+  }
+}

@@ -1,0 +1,143 @@
+import { expected } from '../ledger/input.ts';
+import { invalidInput } from '../support/errors.ts';
+import { checkedTime, DAY_MS } from '../tasks/input.ts';
+
+export interface Token {
+  accessToken: string;
+  refreshToken?: string;
+  /** Milliseconds since 1970. */
+  expiresAt?: number;
+}
+
+/** A function is asked for the first token and for each next one. */
+export type TokenOption = string | Token | ((shop: string | undefined) => string | Token | Promise<string | Token>);
+
+export interface KeptToken extends Token {
+  obtainedAt: number;
+}
+
+/** Where an account's tokens are kept. The shop `''` is the whole account. */
+export interface TokenVault {
+  get(shop: string): Promise<KeptToken | undefined>;
+  set(shop: string, token: KeptToken): Promise<void>;
+  /** One process at a time. */
+  exclusively<Result>(shop: string, work: () => Promise<Result>): Promise<Result>;
+}
+
+type Refresh = (refreshToken: string) => Promise<Token>;
+
+const CACHE_MS = 2000;
+/** After a renewal that failed or changed nothing. */
+const REST_MS = 5000;
+
+export function memoryVault(): TokenVault {
+  const tokens = new Map<string, KeptToken>();
+  return {
+    get: async (shop) => tokens.get(shop),
+    set: async (shop, token) => void tokens.set(shop, token),
+    exclusively: (_, work) => work(),
+  };
+}
+
+/** Its errors never show the value. */
+export function checkedSecret(value: unknown, field: string): string {
+  if (typeof value === 'string' && value !== '' && value.length <= 8192) return value;
+  throw invalidInput(`${field} must be a string of 1 to 8192 characters.`);
+}
+
+export function keptToken(given: string | Token): KeptToken {
+  const token = typeof given === 'string' ? { accessToken: given } : given;
+  if (typeof token !== 'object' || token === null) throw expected('token', 'a string or { accessToken }', typeof token);
+  const { accessToken, refreshToken, expiresAt } = token as Token;
+  return {
+    accessToken: checkedSecret(accessToken, 'accessToken'),
+    refreshToken: refreshToken === undefined ? undefined : checkedSecret(refreshToken, 'refreshToken'),
+    expiresAt: expiresAt === undefined ? undefined : checkedTime(expiresAt, 'expiresAt'),
+    obtainedAt: Date.now(),
+  };
+}
+
+/** In the last fifth of its life, and at most a day early. */
+function isDue({ expiresAt, obtainedAt }: KeptToken): boolean {
+  return expiresAt !== undefined && Date.now() >= expiresAt - Math.min(DAY_MS, (expiresAt - obtainedAt) / 5);
+}
+
+/** The tokens of one account: a shop's own, else the account's, else the one in its options. */
+export class Tokens {
+  /** The one in the options. */
+  readonly first: KeptToken | undefined;
+  readonly #vault: TokenVault;
+  readonly #ask: Extract<TokenOption, (shop: never) => unknown> | undefined;
+  readonly #refresh: Refresh | undefined;
+  readonly #cache: Map<string, { until: number; token: Promise<KeptToken | undefined> }> = new Map();
+  readonly #renewals: Map<string, { stale: string | undefined; until: number; done: Promise<void> }> = new Map();
+
+  constructor(vault: TokenVault, option: TokenOption | undefined, refresh: Refresh | undefined) {
+    this.#vault = vault;
+    this.#ask = typeof option === 'function' ? option : undefined;
+    this.first = typeof option === 'function' || option === undefined ? undefined : keptToken(option);
+    this.#refresh = refresh;
+  }
+
+  /** Renewed first if it is near its end. While it still works, a renewal that fails is only reported. */
+  async current(shop: string, report: (error: unknown) => void): Promise<KeptToken | undefined> {
+    const [owner, token] = await this.#find(shop);
+    if (token ? !isDue(token) || !this.canRenew(token) : !this.#ask) return token;
+    await this.#renewOnce(owner, token?.accessToken).catch((error: unknown) => {
+      if ((token?.expiresAt ?? 0) <= Date.now()) throw error;
+      report(error);
+    });
+    return (await this.#find(shop))[1];
+  }
+
+  /** After the platform has refused a token. True if there is another to try. */
+  async replace(shop: string, refused: string | undefined): Promise<boolean> {
+    await this.#renewOnce((await this.#find(shop))[0], refused);
+    return (await this.#find(shop))[1]?.accessToken !== refused;
+  }
+
+  canRenew(token: KeptToken): boolean {
+    return this.#ask !== undefined || (this.#refresh !== undefined && token.refreshToken !== undefined);
+  }
+
+  forget(): void {
+    this.#cache.clear();
+  }
+
+  async #find(shop: string): Promise<[owner: string, token: KeptToken | undefined]> {
+    const own = await this.#cached(shop);
+    if (own || this.#ask) return [shop, own];
+    return ['', (await this.#cached('')) ?? this.first];
+  }
+
+  #cached(shop: string): Promise<KeptToken | undefined> {
+    const cached = this.#cache.get(shop);
+    if (cached && cached.until > performance.now()) return cached.token;
+    const token = this.#vault.get(shop);
+    this.#cache.set(shop, { until: performance.now() + CACHE_MS, token });
+    token.catch(() => this.#cache.delete(shop));
+    return token;
+  }
+
+  #renewOnce(shop: string, stale: string | undefined): Promise<void> {
+    const last = this.#renewals.get(shop);
+    if (last && last.stale === stale && last.until > performance.now()) return last.done;
+    const renewing = this.#vault.exclusively(shop, () => this.#renew(shop, stale));
+    const done = renewing.finally(() => {
+      renewal.until = performance.now() + REST_MS;
+      this.#cache.delete(shop);
+    });
+    const renewal = { stale, until: Number.POSITIVE_INFINITY, done };
+    this.#renewals.set(shop, renewal);
+    return done;
+  }
+
+  async #renew(shop: string, stale: string | undefined): Promise<void> {
+    const token = (await this.#vault.get(shop)) ?? this.first;
+    if (token?.accessToken !== stale) return;
+    if (this.#ask) return this.#vault.set(shop, keptToken(await this.#ask(shop || undefined)));
+    if (!this.#refresh || !token?.refreshToken) return;
+    const next = keptToken(await this.#refresh(token.refreshToken));
+    await this.#vault.set(shop, { ...next, refreshToken: next.refreshToken ?? token.refreshToken });
+  }
+}

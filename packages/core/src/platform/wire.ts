@@ -1,0 +1,94 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { Mapping, Params, ProductChanges } from './protocol.ts';
+
+// What every platform's format needs.
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const LONG_INTEGER = /^-?\d{16,}$/;
+
+/** JSON whose long integers, such as order ids, become strings. `undefined` if it is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    const plain = JSON.parse(text);
+    if (!/\d{16}/.test(text)) return plain;
+    return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (LONG_INTEGER.test(token) ? `"${token}"` : token)));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Platforms nest JSON as text in some replies and not in others. */
+export function unwrap(value: unknown): unknown {
+  return typeof value === 'string' && /^\s*[[{]/.test(value) ? (parseJson(value) ?? value) : value;
+}
+
+export function recordOf(value: unknown): Params {
+  const inner = unwrap(value);
+  return typeof inner === 'object' && inner !== null && !Array.isArray(inner) ? (inner as Params) : {};
+}
+
+export function recordsOf(value: unknown): Params[] {
+  const inner = unwrap(value);
+  return Array.isArray(inner) ? inner.flat().map(recordOf) : [];
+}
+
+/** `undefined` for what is absent or empty. */
+export function textOf(value: unknown): string | undefined {
+  if (value === undefined || value === null || value === '') return undefined;
+  return typeof value === 'object' ? JSON.stringify(value) : String(value);
+}
+
+export function numberOf(value: unknown): number | undefined {
+  const number = Number(textOf(value));
+  return Number.isFinite(number) ? number : undefined;
+}
+
+/** From our names to the platform's. What is undefined, or has no name there, is left out. */
+export function fieldsOut(fields: Mapping['fields'], values: Params): Params {
+  const named: Params = {};
+  for (const name in values) {
+    const field = fields[name];
+    if (field && values[name] !== undefined) named[field] = values[name];
+  }
+  return named;
+}
+
+/** From the platform's names to ours. */
+export function fieldsIn(fields: Mapping['fields'], source: unknown): Params {
+  const record = recordOf(source);
+  return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, record[field]]));
+}
+
+export function productOut(fields: Mapping['fields'], { extra, ...product }: ProductChanges, own: Params): Params {
+  return { ...extra, ...fieldsOut(fields, { ...product, ...own }) };
+}
+
+export function md5(text: string): string {
+  return createHash('md5').update(text).digest('hex');
+}
+
+/** Sorted by the keys' code units, and raw: encoding is for the wire only. */
+export function sortedPairs(params: Readonly<Record<string, string>>, between: string, joiner: string): string {
+  return Object.keys(params)
+    .sort()
+    .map((key) => key + between + params[key])
+    .join(joiner);
+}
+
+export function isSameSignature(given: string | undefined, expected: string): boolean {
+  const [left, right] = [Buffer.from((given ?? '').toLowerCase()), Buffer.from(expected.toLowerCase())];
+  return left.length === right.length && timingSafeEqual(left, right);
+}
+
+/** Undoes one more layer of form encoding. A value that is not so encoded stays as it is. */
+export function decodedAgain(params: Readonly<Record<string, string>>): Record<string, string> {
+  const decode = (value: string): string => new URLSearchParams(`v=${value.replaceAll('&', '%26')}`).get('v') ?? '';
+  return Object.fromEntries(Object.entries(params).map(([key, value]) => [key, decode(value)]));
+}
+
+export interface SignInput {
+  /** Only Meituan signs it. */
+  url?: string;
+  secret: string;
+  params: Readonly<Record<string, string>>;
+}

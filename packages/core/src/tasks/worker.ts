@@ -1,0 +1,166 @@
+import { setMaxListeners } from 'node:events';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { object } from '../ledger/input.ts';
+import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
+import { KucunError } from '../support/errors.ts';
+import { checkedTtl, checkedWait } from './input.ts';
+import type { HeldLease } from './lease.ts';
+import type { Rows } from './rows.ts';
+
+const SWEEP_EVERY_MS = 60_000;
+const PAUSE_AFTER_FAULTS_MS_MAX = 2000;
+
+export interface WorkerOptions {
+  /** How long a silent process keeps its work from the others. Heartbeats come three times as often. Default 6 s. */
+  ttlMs?: number;
+  /** The longest wait between two looks for work. Default 1 second. */
+  pollMs?: number;
+  /** How long `stop()` waits for work under way. Default 10 seconds. */
+  graceMs?: number;
+  logger?: Logger;
+}
+
+/** One stretch from `start()` to `stop()`. */
+export interface Shift {
+  /** Take no new work. */
+  readonly stopping: AbortSignal;
+  /** The grace is over: give up the work under way. */
+  readonly abandoning: AbortSignal;
+}
+
+interface RunningShift {
+  readonly stop: AbortController;
+  readonly abandon: AbortController;
+  readonly started: Promise<void>;
+  readonly ended: Promise<void>;
+}
+
+export type Outcome = { readonly ok: true } | { readonly ok: false; readonly error: unknown };
+
+/** Ends early, without an error, when the signal fires. */
+export function pause(waitMs: number, signal: AbortSignal): Promise<void> {
+  // Even with no wait, timers get their turn: in memory, a busy loop would starve the heartbeats.
+  return waitMs <= 0 ? nextTurn() : sleep(waitMs, undefined, { signal }).catch(() => {});
+}
+
+/** Calls the listener when the signal fires, or at once if it has. The function returned calls that off. */
+export function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  if (signal.aborted) listener();
+  else signal.addEventListener('abort', listener, { once: true });
+  return (): void => signal.removeEventListener('abort', listener);
+}
+
+/** Runs the host's work under a lease. Undefined if the shift gave up waiting for it. */
+export async function perform(shift: Shift, lease: HeldLease, work: () => unknown): Promise<Outcome | undefined> {
+  let forget = (): void => {};
+  const abandoned = new Promise<undefined>((resolve) => {
+    forget = onAbort(shift.abandoning, () => {
+      resolve(undefined);
+      lease.interrupt(shift.abandoning.reason);
+    });
+  });
+  const outcome = (async (): Promise<Outcome> => {
+    try {
+      lease.signal.throwIfAborted();
+      await work();
+      return { ok: true };
+    } catch (error) {
+      return { ok: false, error };
+    }
+  })();
+  return Promise.race([abandoned, outcome]).finally(forget);
+}
+
+/** A loop that survives faults, and keeps the process alive from `start()` to `stop()`. */
+export abstract class Worker<Events extends { error: Fault }> extends Emitter<Events> {
+  protected readonly rows: Rows;
+  protected readonly ttlMs: number;
+  protected readonly pollMs: number;
+  readonly #graceMs: number;
+  #shift: RunningShift | undefined;
+  #stopped: Promise<void> = Promise.resolve();
+  #alarm: AbortController = new AbortController();
+
+  constructor(rows: Rows, options: WorkerOptions) {
+    super(object(options, 'The options').logger);
+    this.rows = rows;
+    this.ttlMs = checkedTtl(options.ttlMs);
+    this.pollMs = checkedWait(options.pollMs ?? 1000, 'pollMs', 1);
+    this.#graceMs = checkedWait(options.graceMs ?? 10_000, 'graceMs', 0);
+  }
+
+  /** Rejects, and leaves the worker stopped, if the server cannot be used. Later faults are `error` events. */
+  start(): Promise<void> {
+    this.#shift ??= this.#newShift();
+    return this.#shift.started;
+  }
+
+  /** Takes no new work, waits for what is under way until the grace is over, and then hands it back. */
+  stop(): Promise<void> {
+    const shift = this.#shift;
+    if (!shift) return this.#stopped;
+    const reason = new KucunError('CLOSED', 'The worker is stopping.');
+    const grace = setTimeout(() => shift.abandon.abort(reason), this.#graceMs);
+    this.#shift = undefined;
+    this.#stopped = shift.ended.finally(() => clearTimeout(grace));
+    shift.stop.abort(reason);
+    this.wake();
+    return this.#stopped;
+  }
+
+  /** What a fault interrupted, such as `working the queue "mail"`. */
+  protected abstract readonly activity: string;
+
+  /** Does some work, and gives the wait before the next turn. */
+  protected abstract turn(shift: Shift): Promise<number>;
+
+  protected async prepare(): Promise<void> {
+    await this.rows.store.read([]);
+  }
+
+  /** Waits for the work that turns left running. */
+  protected async drain(): Promise<void> {}
+
+  /** Cuts short the wait after this turn. */
+  protected wake(): void {
+    this.#alarm.abort(null);
+  }
+
+  #newShift(): RunningShift {
+    const stop = new AbortController();
+    const abandon = new AbortController();
+    const started = this.#stopped.then(() => (stop.signal.aborted ? undefined : this.prepare()));
+    const failed = (): void => {
+      if (this.#shift?.stop === stop) this.#shift = undefined;
+    };
+    const ended = started.then(() => this.#work({ stopping: stop.signal, abandoning: abandon.signal }), failed);
+    return { stop, abandon, started, ended };
+  }
+
+  async #work(shift: Shift): Promise<void> {
+    // Each job under way listens.
+    setMaxListeners(0, shift.abandoning);
+    await Promise.all([this.#takeTurns(shift).then(() => this.drain()), this.#sweep(shift)]);
+  }
+
+  async #takeTurns(shift: Shift): Promise<void> {
+    for (let faults = 0; !shift.stopping.aborted; ) {
+      if (this.#alarm.signal.aborted) this.#alarm = new AbortController();
+      try {
+        await pause(Math.min(await this.turn(shift), this.pollMs), this.#alarm.signal);
+        faults = 0;
+      } catch (error) {
+        this.report(this.activity, error);
+        await pause(Math.max(this.pollMs, Math.min(50 * 2 ** faults++, PAUSE_AFTER_FAULTS_MS_MAX)), shift.stopping);
+      }
+    }
+  }
+
+  /** Its timer is also what keeps the process alive while a turn only waits for a signal. */
+  async #sweep({ stopping }: Shift): Promise<void> {
+    while (!stopping.aborted) {
+      const more = await this.rows.sweep().catch((error) => this.report('removing old jobs and leases', error));
+      await pause(more ? 0 : SWEEP_EVERY_MS, stopping);
+    }
+  }
+}
