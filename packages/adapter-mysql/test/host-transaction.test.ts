@@ -303,4 +303,23 @@ describeWith('mysql', "the host's transaction", () => {
     expect(new Set(told)).toEqual(new Set(['UNAVAILABLE']));
     expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
   });
+
+  // As when the host runs the command in a Promise.all beside a query of its own that fails.
+  test('a rollback while a command is under way leaves nothing of it', async () => {
+    const shop = await db.shop({ tablePrefix: unique('early'), stock: { A: 50 } });
+    await atEachStatement(shop, (connection) => connection.rollback());
+    expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
+  });
+
+  test("the host's own inserts between a command's statements leave its history whole", async () => {
+    const tablePrefix = unique('mixed');
+    const shop = await db.shop({ tablePrefix, stock: { A: 50 } });
+    await db.query(`CREATE TABLE ${tablePrefix}orders (id SERIAL) AUTO_INCREMENT=9000`);
+    const told = await atEachStatement(shop, (connection) =>
+      connection.query(`INSERT INTO ${tablePrefix}orders VALUES ()`),
+    );
+    const kinds = [];
+    for await (const { kind } of shop.ledger.history({ location: shop.location, sku: 'A' })) kinds.push(kind);
+    expect(kinds).toEqual([...told.map(() => 'reserve'), 'receive']);
+  });
 });

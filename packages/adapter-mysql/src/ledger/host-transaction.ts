@@ -15,10 +15,10 @@ import { decideAll } from './batch.ts';
 import type { CommitWatch } from './commit-watch.ts';
 import type { Context } from './context.ts';
 import { tooLargeForServer } from './group-commit.ts';
-import { Fields } from './rows.ts';
 import { hostSession, type Session } from './session.ts';
 import { byteOrder, KEYS_PER_SELECT, readState } from './state.ts';
-import { TooLarge, writeDraft } from './write.ts';
+import { Tripwire } from './tripwire.ts';
+import { TooLarge, writeDraftFenced } from './write.ts';
 
 const SAVEPOINT = 'kucun';
 
@@ -39,12 +39,6 @@ function aborted(cause: unknown): KucunError {
     `The transaction is lost (${messageOf(cause)}). Roll it back, and run all of it again.`,
     { cause },
   );
-}
-
-/** Outside a transaction every statement would commit alone, and no lock would last. */
-async function setSavepoint(session: Session): Promise<void> {
-  await session.run(`SAVEPOINT ${SAVEPOINT}`);
-  await session.run(`ROLLBACK TO SAVEPOINT ${SAVEPOINT}`);
 }
 
 /** Makes each row exist and locks it, in key order. Under REPEATABLE READ, locking an absent row would lock its gap. */
@@ -89,18 +83,22 @@ export class HostTransactions {
       // Hosts may wrap one connection anew for each call, so only the server can tell which it is.
       const [connection = ''] = await session.select(`SELECT ${session.pack('CONNECTION_ID(),@@server_uuid')}`);
       return inTurn(connection, async () => {
-        await this.#begin(session, connection);
-        const { verdict, hasDue } = await this.#guarded(session, connection, operation, joined);
+        const tripwire = await this.#begin(session, connection);
+        const { verdict, hasDue } = await this.#guarded(session, connection, operation, joined, tripwire);
         if ('error' in verdict) throw verdict.error;
         return { decision: verdict, hasDue };
       });
     });
   }
 
-  async #begin(session: Session, connection: string): Promise<void> {
+  /** Outside a transaction every statement would commit alone, and no lock would last. */
+  async #begin(session: Session, connection: string): Promise<Tripwire> {
+    const tripwire = new Tripwire(session, this.#context.tables.tripwires);
     try {
-      await setSavepoint(session);
+      await session.run(`SAVEPOINT ${SAVEPOINT}`);
+      await tripwire.place();
       this.#lost.delete(connection);
+      return tripwire;
     } catch (error) {
       if (failureOf(error) !== 'no-savepoint') throw error;
       if (this.#lost.has(connection)) throw aborted(new Error('an earlier call found it rolled back'));
@@ -114,9 +112,10 @@ export class HostTransactions {
     connection: string,
     operation: Operation,
     joined: JoinedTransaction,
+    tripwire: Tripwire,
   ): Promise<{ verdict: Verdict; hasDue: boolean }> {
     try {
-      return await this.#decideAndWrite(session, operation, joined);
+      return await this.#decideAndWrite(session, operation, joined, tripwire);
     } catch (error) {
       try {
         await session.run(`ROLLBACK TO SAVEPOINT ${SAVEPOINT}`);
@@ -134,6 +133,7 @@ export class HostTransactions {
     session: Session,
     operation: Operation,
     { afterCommit }: JoinedTransaction,
+    tripwire: Tripwire,
   ): Promise<{ verdict: Verdict; hasDue: boolean }> {
     const { tables, packetBytesMax } = this.#context;
     const { location, levels, records } = operation;
@@ -154,13 +154,10 @@ export class HostTransactions {
     if (verdict.short) await readState(session, tables, { due: true }, state);
     const { posting } = verdict;
     if (posting) {
-      await writeDraft(session, tables, state, draft, packetBytesMax);
-      // The host may still be using the id of its own last insert.
-      const [row = ''] = await session.select(
-        `SELECT ${session.pack(`LAST_INSERT_ID(),LAST_INSERT_ID(${state.insertId})`)}`,
-      );
-      if (afterCommit) this.#watch.add(new Fields(row).number(), () => afterCommit(posting));
+      const batch = await writeDraftFenced(session, tables, state, draft, packetBytesMax, tripwire);
+      if (afterCommit) this.#watch.add(batch, () => afterCommit(posting));
     }
+    await tripwire.remove(posting && state.insertId);
     return { verdict, hasDue: state.hasDue };
   }
 }

@@ -10,6 +10,7 @@ export interface Tables {
   readonly gates: string;
   readonly handovers: string;
   readonly stale: string;
+  readonly tripwires: string;
 }
 
 export function tablesOf(database: Database): Tables {
@@ -22,6 +23,7 @@ export function tablesOf(database: Database): Tables {
     gates: database.table('gates'),
     handovers: database.table('handovers'),
     stale: database.table('stale_keys'),
+    tripwires: database.table('tripwires'),
   };
 }
 
@@ -80,6 +82,9 @@ export function ledgerMigrations(tables: Tables): Migration[] {
   name VARBINARY(1020) NOT NULL PRIMARY KEY,
   place BLOB NOT NULL
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
+      `CREATE TABLE IF NOT EXISTS ${tables.tripwires} (
+  name BINARY(36) NOT NULL PRIMARY KEY
+) ENGINE=InnoDB`,
       `CREATE TABLE IF NOT EXISTS ${tables.gates} (
   id SMALLINT NOT NULL PRIMARY KEY,
   handed MEDIUMBLOB

@@ -12,6 +12,7 @@ import { literal } from '../database/sql.ts';
 import type { Session } from './session.ts';
 import { KEYS_PER_SELECT, type State } from './state.ts';
 import type { Tables } from './tables.ts';
+import type { Tripwire } from './tripwire.ts';
 
 /** A statement would pass the server's `max_allowed_packet`. Nothing of it was sent. */
 export class TooLarge extends Error {}
@@ -27,26 +28,29 @@ function guardedVersion(test: string): string {
   return `version=IF(version=${test},VALUES(version),~0+version+1)`;
 }
 
-function recordValues({ key, version, dueAt, body }: StoredRecord): string {
-  return `(${literal(key)},${version},${dueAt ?? 'NULL'},${literal(JSON.stringify(body))})`;
+function recordValues({ key, version, dueAt, body }: StoredRecord, fence: string): string {
+  return `(${literal(key)},${version}${fence},${dueAt ?? 'NULL'},${literal(JSON.stringify(body))})`;
 }
 
 /** Records are not locked first: each write carries the version that it was decided on. */
-function* recordStatements(table: string, state: State, draft: Draft): Generator<Statement> {
+function* recordStatements(table: string, state: State, draft: Draft, fence: string): Generator<Statement> {
   const versionBefore = ({ key }: StoredRecord): number => state.records.get(key)?.version ?? 0;
   for (const [steps, records] of groupBy(draft.records.values(), (record) => record.version - versionBefore(record))) {
     yield {
       sql:
-        `INSERT INTO ${table} (name,version,due_at,body) VALUES ${records.map(recordValues).join()} ` +
+        `INSERT INTO ${table} (name,version,due_at,body) VALUES ${records.map((record) => recordValues(record, fence)).join()} ` +
         `ON DUPLICATE KEY UPDATE ${guardedVersion(`VALUES(version)-${steps}`)},due_at=VALUES(due_at),body=VALUES(body)`,
       affectedRowsMin: records.length + records.filter(({ version }) => version > steps).length,
     };
   }
 }
 
-function journalStatement(table: string, draft: Draft): Statement {
+function newMark(): number {
+  return Math.floor(Math.random() * 2 ** 31);
+}
+
+function journalStatement(table: string, draft: Draft, mark: string): Statement {
   const postings = encodePostings(draft.postings);
-  const mark = Math.floor(Math.random() * 2 ** 31);
   const values = `${draft.postings.length},${postings.length},${mark},${draft.now},${literal(postings)}`;
   return { sql: `INSERT INTO ${table} (entries,bytes,mark,written_at,postings) VALUES (${values})` };
 }
@@ -76,50 +80,75 @@ function increment(column: string, field: keyof LevelState, rows: readonly Level
 }
 
 /** The rows are locked, so this needs no guard. It takes a quarter less time than an upsert. */
-function updateLevels(table: string, rows: readonly LevelWrite[], now: number): Statement {
+function updateLevels(table: string, rows: readonly LevelWrite[], now: number, batch: string): Statement {
   const increments = COUNTERS.map(([column, field]) => increment(column, field, rows)).join('');
   return {
     sql:
-      `UPDATE ${table} FORCE INDEX (PRIMARY) SET ${increments}updated_at=${now},last_batch=LAST_INSERT_ID() ` +
+      `UPDATE ${table} FORCE INDEX (PRIMARY) SET ${increments}updated_at=${now},last_batch=${batch} ` +
       `WHERE name IN (${rows.map(({ name }) => name).join()})`,
   };
 }
 
 /** A level that was absent is not locked. If another batch has made it since, the primary key fails this one. */
-function insertLevels(table: string, rows: readonly LevelWrite[], now: number): Statement {
+function insertLevels(table: string, rows: readonly LevelWrite[], now: number, batch: string): Statement {
   const values = rows.map(
-    ({ name, after }) => `(${name},${COUNTERS.map(([, field]) => after[field]).join()},${now},LAST_INSERT_ID())`,
+    ({ name, after }) => `(${name},${COUNTERS.map(([, field]) => after[field]).join()},${now},${batch})`,
   );
   const columns = COUNTERS.map(([column]) => column).join();
   return { sql: `INSERT INTO ${table} (name,${columns},updated_at,last_batch) VALUES ${values.sort().join()}` };
 }
 
-function* levelStatements(table: string, state: State, draft: Draft): Generator<Statement> {
+function* levelStatements(table: string, state: State, draft: Draft, batch: string): Generator<Statement> {
   const locked: LevelWrite[] = [];
   const absent: LevelWrite[] = [];
   for (const [key, after] of draft.levels) {
     const before = state.levels.get(key);
     (before ? locked : absent).push({ name: literal(key), before: before ?? UNSEEN_LEVEL, after });
   }
-  for (const rows of chunks(locked, KEYS_PER_SELECT)) yield updateLevels(table, rows, draft.now);
-  if (absent.length > 0) yield insertLevels(table, absent, draft.now);
+  for (const rows of chunks(locked, KEYS_PER_SELECT)) yield updateLevels(table, rows, draft.now, batch);
+  if (absent.length > 0) yield insertLevels(table, absent, draft.now, batch);
 }
 
 function* statementsOf(tables: Tables, state: State, draft: Draft): Generator<Statement, void> {
-  yield* recordStatements(tables.records, state, draft);
-  yield journalStatement(tables.journal, draft);
-  yield* levelStatements(tables.levels, state, draft);
+  yield* recordStatements(tables.records, state, draft, '');
+  yield journalStatement(tables.journal, draft, String(newMark()));
+  yield* levelStatements(tables.levels, state, draft, 'LAST_INSERT_ID()');
 }
 
-/** Writes a draft's postings, leaving the commit to the caller. `LAST_INSERT_ID()` is then their journal batch. */
-export async function writeDraft(
+/** Writes a draft's postings, leaving the commit to the caller. */
+export function writeDraft(
   session: Session,
   tables: Tables,
   state: State,
   draft: Draft,
   packetBytesMax: number,
 ): Promise<void> {
-  const statements = statementsOf(tables, state, draft);
+  return send(session, statementsOf(tables, state, draft), packetBytesMax);
+}
+
+/** The same where a host's own statements may come between ours. Gives the journal batch. */
+export async function writeDraftFenced(
+  session: Session,
+  tables: Tables,
+  state: State,
+  draft: Draft,
+  packetBytesMax: number,
+  tripwire: Tripwire,
+): Promise<number> {
+  const fence = `+${tripwire.zero}`;
+  const mark = newMark();
+  await send(session, recordStatements(tables.records, state, draft, fence), packetBytesMax);
+  await send(session, [journalStatement(tables.journal, draft, mark + fence)].values(), packetBytesMax);
+  // By now LAST_INSERT_ID() may be the host's.
+  const [batch = '0'] = await session.select(
+    `SELECT ${session.pack('batch')} FROM ${tables.journal} FORCE INDEX (placed) ` +
+      `WHERE last_position=0 AND mark=${mark} ORDER BY batch DESC LIMIT 1`,
+  );
+  await send(session, levelStatements(tables.levels, state, draft, batch + fence), packetBytesMax);
+  return Number(batch);
+}
+
+async function send(session: Session, statements: Iterator<Statement, void>, packetBytesMax: number): Promise<void> {
   for (let statement = statements.next().value; statement; ) {
     const { sql, affectedRowsMin = 0 } = statement;
     if (sql.length >= packetBytesMax) throw new TooLarge();

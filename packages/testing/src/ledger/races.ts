@@ -32,6 +32,14 @@ export const raceCases: Cases = {
     }
   },
 
+  async 'calls sent together are decided in arrival order, also after a refusal'(shop: Shop): Promise<void> {
+    const { ledger } = shop;
+    await shop.stock({ A: 1 });
+    assert.deepEqual(await tally([ledger.deduct(shop.command('large', { A: 2 }))]), { insufficient: 1 });
+    const calls = [ledger.receive(shop.command('po', { B: 1 })), ledger.deduct(shop.command('till', { A: 1, B: 1 }))];
+    assert.deepEqual(await tally(calls), { ok: 2 });
+  },
+
   async 'orders for A+B and B+A all succeed'(shop: Shop): Promise<void> {
     await shop.stock({ A: 2000, B: 2000 });
     const calls = atOnce(shop, 2000, (ledger, n) =>
