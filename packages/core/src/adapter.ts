@@ -4,6 +4,15 @@ export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
 export { toLevel } from './ledger/present.ts';
 export { fromScaled, toScaled } from './ledger/quantity.ts';
+export {
+  type BatchRequest,
+  type ClaimedBatch,
+  type PartitionClaim,
+  type QueueLog,
+  type QueueSettings,
+  queueSettings,
+} from './queue/log.ts';
+export { checkedQueueName, LogQueue } from './queue/log-queue.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';
 export { Draft, distinct, levelsOf, recordsOf, type Verdict } from './store/draft.ts';

@@ -5,6 +5,9 @@ export type { LedgerEvents } from './ledger/events.ts';
 export type { FollowOptions, Journal, JournalQuery, JournalReader } from './ledger/journal.ts';
 export type * from './ledger/readings.ts';
 export { createLedger, type LedgerOptions, StockLedger } from './ledger/stock-ledger.ts';
+export type { QueueOptions } from './queue/log.ts';
+export { memoryQueue } from './queue/memory-queue.ts';
+export * from './queue/port.ts';
 export type { CompareOptions, Comparison, Copy, Difference } from './reconciler/copy.ts';
 export {
   createReconciler,

@@ -1,3 +1,4 @@
 export type { ConformanceCase } from './conformance-case.ts';
 export { type FakeClock, fakeClock } from './fake-clock.ts';
 export { type LedgerConformanceOptions, ledgerConformance } from './ledger/suite.ts';
+export { type QueueConformanceOptions, queueConformance } from './queue/suite.ts';
