@@ -13,6 +13,8 @@ export {
   queueSettings,
 } from './queue/log.ts';
 export { checkedQueueName, LogQueue } from './queue/log-queue.ts';
+export type * from './replication/sink.ts';
+export type * from './replication/source.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';
 export { Draft, distinct, levelsOf, recordsOf, type Verdict } from './store/draft.ts';

@@ -17,6 +17,10 @@ export {
   type ReconcilerOptions,
 } from './reconciler/reconciler.ts';
 export type { CopyReport, Drift, ReconciliationAlert, ReconciliationReport } from './reconciler/report.ts';
+export { type MemorySink, type MemorySinkOptions, memorySink } from './replication/memory-sink.ts';
+export { type MemorySource, type MemorySourceOptions, memorySource } from './replication/memory-source.ts';
+export type { Sink } from './replication/sink.ts';
+export type { Row, Shape, Source } from './replication/source.ts';
 export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';
