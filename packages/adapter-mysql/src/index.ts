@@ -1,3 +1,5 @@
 export type { MysqlOptions, MysqlPool } from './database/database.ts';
 export type { Migratable, SchemaStatus } from './database/schema.ts';
 export { type MysqlStore, type MysqlStoreOptions, mysqlStore } from './ledger/mysql-store.ts';
+export { type MysqlSyncStore, mysqlSyncStore } from './sync/sync-store.ts';
+export { type MysqlTasks, mysqlTasks } from './tasks/mysql-tasks.ts';

@@ -1,5 +1,6 @@
 // What the author of a store or another adapter needs. Hosts import the package's main entry instead.
 
+export { EVERYWHERE } from './kits/recipe.ts';
 export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
 export { toLevel } from './ledger/present.ts';
@@ -34,5 +35,6 @@ export { commandName, missingFrom, type Witness, witnessOf } from './store/witne
 export { afterMicrotasks, Batcher, overloaded, sharedRuns } from './support/batcher.ts';
 export { invalidInput, messageOf } from './support/errors.ts';
 export { chunks, groupBy, pages, readAhead } from './support/pages.ts';
+export type * from './sync/port.ts';
 export type * from './tasks/port.ts';
 export { Tasks } from './tasks/tasks.ts';

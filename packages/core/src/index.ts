@@ -28,6 +28,7 @@ export type { CommandName } from './store/witness.ts';
 export type { Clock } from './support/clock.ts';
 export type { Fault, Listener, Logger } from './support/emitter.ts';
 export { type ErrorCode, isKucunError, KucunError } from './support/errors.ts';
+export * from './sync/index.ts';
 export type { LeaseHolder } from './tasks/claim.ts';
 export type { JobWorker, JobWorkerEvents, JobWorkerOptions } from './tasks/job-worker.ts';
 export type { Job, JobName, JobQuery, Jobs, NewJob } from './tasks/jobs.ts';

@@ -3,16 +3,7 @@ import { KucunError, messageOf } from '../support/errors.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import { send } from './http.ts';
 import type { Settings } from './options.ts';
-import type {
-  Call,
-  Caller,
-  Complaint,
-  ItemComplaint,
-  Mapping,
-  Mappings,
-  PlatformFault,
-  Protocol,
-} from './protocol.ts';
+import type { Call, Caller, Complaint, ItemComplaint, Mapping, Mappings, PlatformFault, Protocol } from './protocol.ts';
 import { RateLimiter } from './rate-limiter.ts';
 import { type TokenOption, Tokens, type TokenVault } from './tokens.ts';
 
@@ -41,6 +32,7 @@ export interface Answered {
   data?: unknown;
   fault?: PlatformFault;
   items?: (ItemComplaint & PlatformFault)[];
+  isRestUnconfirmed?: boolean;
 }
 
 export interface Exchange {
@@ -74,7 +66,11 @@ export class Gateway {
     this.mappings = settings.mappings;
     this.#surroundings = surroundings;
     const refresh = protocol.refreshToken?.bind(protocol);
-    this.tokens = new Tokens(surroundings.vault, token, refresh && ((old) => refresh(this.caller({ tokenless: true }), old)));
+    this.tokens = new Tokens(
+      surroundings.vault,
+      token,
+      refresh && ((old) => refresh(this.caller({ tokenless: true }), old)),
+    );
   }
 
   limiter({ endpoint }: Mapping): RateLimiter {
@@ -132,7 +128,8 @@ export class Gateway {
       return (await this.tokens.replace(shop, first)) ? await this.#request(exchange, await token()) : answered;
     } catch (error) {
       exchange.signal.throwIfAborted();
-      if (error instanceof PlatformError) return { fault: { ...error.fault, kind: canPass(error.fault) ? 'passing' : 'account' } };
+      if (error instanceof PlatformError)
+        return { fault: { ...error.fault, kind: canPass(error.fault) ? 'passing' : 'account' } };
       return { fault: this.#faultOf({ kind: 'passing', code: 'NOT_SENT', message: messageOf(error) }, undefined) };
     }
   }
@@ -158,7 +155,7 @@ export class Gateway {
     const reply = this.protocol.read(body, fields);
     if (!reply) return { fault: UNREADABLE };
     return {
-      data: reply.data,
+      ...reply,
       fault: reply.fault && this.#faultOf(reply.fault, token),
       items: reply.items?.map((item) => ({ ...item, ...this.#faultOf(item, token) })),
     };
@@ -172,7 +169,9 @@ export class Gateway {
     return {
       kind: lookUp(this.settings.codes) ?? kind ?? lookUp(this.protocol.codes) ?? 'unclear',
       code: code.slice(0, 64),
-      message: secrets.reduce((text, secret) => text.replaceAll(secret, '[secret]'), message).slice(0, MESSAGE_LENGTH_MAX),
+      message: secrets
+        .reduce((text, secret) => text.replaceAll(secret, '[secret]'), message)
+        .slice(0, MESSAGE_LENGTH_MAX),
     };
   }
 }

@@ -109,6 +109,8 @@ export interface Reply {
   /** Of the whole request. It gives way to `items` if each of those names an item that was sent. */
   fault?: Complaint;
   items?: readonly ItemComplaint[];
+  /** The items that are not listed as failed are not confirmed either, and go again without those. */
+  isRestUnconfirmed?: boolean;
 }
 
 /** An item as a platform has it. A field that the platform does not tell is absent. */
@@ -168,8 +170,8 @@ export interface OrderProtocol {
   answer(push: Push, outcome: 'accepted' | 'rejected' | 'again', message?: OrderMessage): unknown;
   /** Asks for the shop and lines of an order whose message had none. */
   order(caller: Caller, message: OrderMessage): Promise<{ shop: string; lines: OrderLine[] }>;
-  /** Asks for the lines of a refund whose message had none. `undefined` is the whole order. */
-  refund?(caller: Caller, message: OrderMessage): Promise<OrderLine[] | undefined>;
+  /** Where a refund's message has no lines, asks for them, and for its order if the message does not name that. */
+  refund?(caller: Caller, message: OrderMessage): Promise<{ orderId?: string; lines: OrderLine[] }>;
 }
 
 /** All that is a platform's own, for one set of credentials. */

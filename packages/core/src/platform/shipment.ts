@@ -30,6 +30,7 @@ export interface ShipmentOptions {
 
 /** Requests for halving a batch whose fault may not be any item's. Enough to find one item among 200. */
 const UNCLEAR_SPLITS_MAX = 10;
+const UNCONFIRMED: PlatformFault = { kind: 'passing', code: 'UNCONFIRMED', message: 'Another item failed its batch.' };
 
 export function parcelOf({ itemId, productId, value }: Change): Parcel {
   return { itemId, productId, value, state: 'open', log: [], unanswered: [] };
@@ -124,7 +125,7 @@ function note(parcel: Parcel, fault: PlatformFault | undefined, isItsOwn: boolea
 /** If any failure cannot be tied to an item, none of the batch is confirmed. */
 function blame(
   sent: readonly Parcel[],
-  { fault, items = [] }: Answered,
+  { fault, items = [], isRestUnconfirmed }: Answered,
 ): { whole?: PlatformFault; own: Map<Parcel, PlatformFault> } {
   const own = new Map<Parcel, PlatformFault>();
   for (const item of items) {
@@ -134,5 +135,6 @@ function blame(
     if (named.length === 0) return { whole: sent.length > 1 ? { ...item, kind: 'item' } : item, own: new Map() };
     for (const parcel of named) own.set(parcel, item);
   }
+  for (const parcel of own.size > 0 && isRestUnconfirmed ? sent : []) own.set(parcel, own.get(parcel) ?? UNCONFIRMED);
   return { whole: own.size > 0 ? undefined : fault, own };
 }

@@ -189,6 +189,8 @@ export interface LedgerStore {
   readonly journal: StoreJournal;
   /** What the store keeps beside its record, for the reconciler. */
   readonly copies?: readonly Copy[];
+  /** Only a cache has it: the store behind it, whose levels are never older than the journal. */
+  readonly uncached?: LedgerStore;
   /** Only a router has it. */
   readonly routing?: Routing;
   audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result>;

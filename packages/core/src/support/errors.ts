@@ -6,6 +6,7 @@
  * - `OVERLOADED`: too many calls are waiting; nothing was written.
  * - `CLOSED`: the call came after `close()`.
  * - `LEASE_LOST`: the lease that a write was given has ended; nothing was written.
+ * - `PLATFORM_FAILED`: a platform refused a read or a raw call; `fault` says why.
  * - `SCHEMA_MISMATCH`: the database needs `migrate()`, or belongs to a newer release.
  * - `JOURNAL_REWOUND`: the database no longer has journal entries that a reader has seen.
  */
@@ -17,6 +18,7 @@ export type ErrorCode =
   | 'OVERLOADED'
   | 'CLOSED'
   | 'LEASE_LOST'
+  | 'PLATFORM_FAILED'
   | 'SCHEMA_MISMATCH'
   | 'JOURNAL_REWOUND';
 

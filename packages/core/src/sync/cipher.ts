@@ -37,7 +37,11 @@ export class Cipher {
   }
 
   open<Value>(sealed: string, place: string): Value {
-    const [nonce, tag, body] = sealed.split('.').map((part) => Buffer.from(part, 'base64url')) as [Buffer, Buffer, Buffer];
+    const [nonce, tag, body] = sealed.split('.').map((part) => Buffer.from(part, 'base64url')) as [
+      Buffer,
+      Buffer,
+      Buffer,
+    ];
     for (const key of this.#keys) {
       try {
         const decipher = createDecipheriv(ALGORITHM, key, nonce, { authTagLength: 16 });

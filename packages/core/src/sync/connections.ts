@@ -75,7 +75,12 @@ export class Connections {
     let connection = this.#open.get(name);
     if (!connection || connection.sealed !== row?.sealed) {
       const gateway = this.connect(name, template, row?.sealed ? this.cipher.open(row.sealed, row.key) : {});
-      connection = { gateway, client: new PlatformClient(gateway, template.connect), sealed: row?.sealed, stamp: undefined };
+      connection = {
+        gateway,
+        client: new PlatformClient(gateway, template.connect),
+        sealed: row?.sealed,
+        stamp: undefined,
+      };
       this.#open.set(name, connection);
     }
     if (connection.stamp !== row?.stamp) {
@@ -152,4 +157,3 @@ export class Connections {
     }
   }
 }
-

@@ -85,7 +85,9 @@ export function syncSettingsOf(options: SyncOptions): SyncSettings {
     applyOrders: input.flag(options.applyOrders ?? true, 'applyOrders'),
     restock: typeof restock === 'function' ? restock : input.flag(restock, 'restock'),
     retryAfterMs: checkedWait(options.retryAfterMs ?? 10_000, 'retryAfterMs', 1),
-    recheckAfterMs: recheckAfterMs.map((ms) => checkedWait(ms, 'recheckAfterMs', 1)).sort((left, right) => left - right),
+    recheckAfterMs: recheckAfterMs
+      .map((ms) => checkedWait(ms, 'recheckAfterMs', 1))
+      .sort((left, right) => left - right),
     keepMs: input.wholeNumber(options.keepMs ?? 30 * DAY_MS, 'keepMs', 0, DELAY_MS_MAX),
     upkeepCron: options.upkeepCron ?? '*/5 * * * *',
     settleMs: checkedWait(options.settleMs ?? 2000, 'settleMs', 0),

@@ -27,8 +27,8 @@ export interface Terms {
 
 export interface Flight {
   readonly id: number;
-  /** The value may have changed since it was read. */
-  readonly again?: true;
+  /** Since when the value may have been another than the one that was read. */
+  readonly againAt?: number;
   /** The platform has moved the shelf itself since then, so even a success leaves its value unknown. */
   readonly spoiled?: true;
 }
@@ -109,7 +109,19 @@ export const slotCodec: Codec<Slot> = {
       queue: lane && { line: queueOf(lane, slot), at: Math.floor(slot.dueAt ?? 0) },
       // Negative, so that the newest comes first.
       list: failure ? { line: failuresOf(slot.platform), at: -failure.at } : spent,
-      value: JSON.stringify({ productId, terms, wanted, once, known, sentAt, lane, flight, doubt, failure, unlinkedAt }),
+      value: JSON.stringify({
+        productId,
+        terms,
+        wanted,
+        once,
+        known,
+        sentAt,
+        lane,
+        flight,
+        doubt,
+        failure,
+        unlinkedAt,
+      }),
     };
   },
 };
@@ -124,7 +136,7 @@ export function isOnItsWay({ lane, flight }: Slot): boolean {
 
 /** Its value may have changed. It is always written, because that tells a sender who has read the old value. */
 export function touched(slot: Slot, lane: 'fresh' | 'bulk', now: number): Slot {
-  const flight = slot.flight && { ...slot.flight, again: true as const };
+  const flight = slot.flight && { againAt: now, ...slot.flight };
   if (slot.lane === 'flying' || slot.lane === 'fresh' || slot.lane === lane) return { ...slot, flight };
   return { ...slot, flight, lane, dueAt: now };
 }
@@ -157,7 +169,14 @@ export function atRest(slot: Slot, value: Value | undefined, timing: Timing): Sl
   const dueAt = value === undefined ? undefined : nextCheckAt(slot, value, timing);
   const isPast = (slot.sentAt ?? 0) >= (slot.doubt?.since ?? 0) + (timing.recheckAfterMs.at(-1) ?? 0);
   const doubt = isPast ? undefined : slot.doubt;
-  return { ...slot, flight: undefined, failure: undefined, doubt, lane: dueAt === undefined ? undefined : 'later', dueAt };
+  return {
+    ...slot,
+    flight: undefined,
+    failure: undefined,
+    doubt,
+    lane: dueAt === undefined ? undefined : 'later',
+    dueAt,
+  };
 }
 
 function doubtAfter({ doubt }: Slot, { unanswered }: Parcel, now: number): Doubt | undefined {
@@ -190,9 +209,17 @@ export function landed(current: Slot, parcel: Parcel, { flightId, begunAt, now, 
   const slot = { ...current, doubt: doubtAfter(current, parcel, now) };
   // Another sender has had the slot meanwhile, and nobody can tell whose request came last.
   if (flight?.id !== flightId) return slot.once ? undefined : forgotten(slot, 'fresh', now);
-  const again = { flight: undefined, lane: 'fresh', dueAt: begunAt } as const;
-  if (parcel.state === 'failed') return { ...failed(slot, parcel, now, timing), ...(flight.again && again) };
+  const again = {
+    flight: undefined,
+    lane: 'fresh',
+    dueAt: Math.min(flight.againAt ?? Infinity, parcel.state === 'open' ? (slot.dueAt ?? 0) : now),
+  } as const;
+  if (parcel.state === 'failed')
+    return { ...failed(slot, parcel, now, timing), ...(flight.againAt !== undefined && again) };
   if (parcel.state !== 'delivered') return { ...slot, ...again };
   const known = slot.source !== undefined && !flight.spoiled ? (parcel.value as number) : undefined;
-  return { ...atRest({ ...slot, known, sentAt: begunAt }, parcel.value, timing), ...(flight.again && again) };
+  return {
+    ...atRest({ ...slot, known, sentAt: begunAt }, parcel.value, timing),
+    ...(flight.againAt !== undefined && again),
+  };
 }

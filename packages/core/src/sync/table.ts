@@ -88,7 +88,11 @@ export class Table<Entry extends Stamped> {
 
   async *walk(index: LineIndex, range: Omit<LineRange, 'limit'>): AsyncGenerator<Entry[]> {
     const read = (last: SyncRow | undefined, limit: number): Promise<readonly SyncRow[]> =>
-      this.store.line(index, { ...range, limit, after: last ? { at: last[index]?.at ?? 0, key: last.key } : range.after });
+      this.store.line(index, {
+        ...range,
+        limit,
+        after: last ? { at: last[index]?.at ?? 0, key: last.key } : range.after,
+      });
     for await (const page of pages(PAGE_SIZE, read)) yield page.map(this.#codec.decode);
   }
 
@@ -155,7 +159,8 @@ export class Table<Entry extends Stamped> {
     read: (some: readonly string[]) => Promise<readonly SyncRow[]>,
   ): Promise<Entry[]> {
     const entries: Entry[] = [];
-    for (const some of chunks(names, PAGE_SIZE)) for (const row of await read(some)) entries.push(this.#codec.decode(row));
+    for (const some of chunks(names, PAGE_SIZE))
+      for (const row of await read(some)) entries.push(this.#codec.decode(row));
     return entries;
   }
 }

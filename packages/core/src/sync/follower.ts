@@ -1,0 +1,159 @@
+import * as input from '../ledger/input.ts';
+import type { Entry } from '../ledger/readings.ts';
+import { isKucunError } from '../support/errors.ts';
+import { chunks } from '../support/pages.ts';
+import { type Context, repeat } from './context.ts';
+import type { Links } from './links.ts';
+import { forgotten, type Slot, touched } from './slot.ts';
+import { jsonCodec, nameOf, PAGE_SIZE, prefixOf, type Stamped, Table } from './table.ts';
+import { Valuer } from './valuer.ts';
+
+const POLL_MS = 40;
+const REGISTER_EVERY_MS = 60_000;
+const PLACE_KEY = nameOf('journal');
+
+/** Kept in the sync store, and not beside the journal: it must stay put if the ledger's database goes back in time. */
+export interface JournalPlace extends Stamped {
+  readonly cursor: string;
+  /** Every change before this time has been queued. */
+  readonly caughtUpAt: number;
+}
+
+/** Turns the journal into queued slots. Its place is saved only behind what is queued, so no change is lost. */
+export class Follower {
+  isCatchingUp = false;
+  readonly #context: Context;
+  readonly #valuer: Valuer;
+  readonly #links: Links;
+  readonly #places: Table<JournalPlace>;
+  #cursor = '';
+  #caughtUpAt = 0;
+  #registerAt = 0;
+
+  constructor(context: Context, valuer: Valuer, links: Links) {
+    this.#context = context;
+    this.#valuer = valuer;
+    this.#links = links;
+    this.#places = new Table(context.settings.store, jsonCodec());
+  }
+
+  /** A first start needs none of the journal's past, because each link is queued when it is made. */
+  async prepare(): Promise<JournalPlace> {
+    const saved = await this.#places.get(PLACE_KEY);
+    if (saved) return saved;
+    const cursor = await this.#context.settings.ledger.journal.head();
+    await this.#places.change([PLACE_KEY], (place, key) =>
+      place ? undefined : { key, stamp: 0, cursor, caughtUpAt: 0 },
+    );
+    return this.prepare();
+  }
+
+  /** When the oldest change that is not yet queued was made, and how far the worker has said that it has come. */
+  async backlog(): Promise<{ oldestAt: number | undefined; caughtUpAt: number }> {
+    const place = await this.#places.get(PLACE_KEY);
+    if (!place) return { oldestAt: undefined, caughtUpAt: 0 };
+    const { caughtUpAt, cursor: after } = place;
+    try {
+      const { entries } = await this.#context.settings.ledger.journal.read({ after, limit: 1 });
+      return { oldestAt: entries[0]?.at, caughtUpAt };
+    } catch (error) {
+      if (!isKucunError(error, 'JOURNAL_REWOUND')) throw error;
+      return { oldestAt: caughtUpAt, caughtUpAt };
+    }
+  }
+
+  async begin(): Promise<void> {
+    ({ cursor: this.#cursor, caughtUpAt: this.#caughtUpAt } = await this.prepare());
+    this.#valuer.forget();
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const turn = async (): Promise<number> => {
+      try {
+        return await this.#turn();
+      } catch (error) {
+        this.isCatchingUp = false;
+        if (!isKucunError(error, 'JOURNAL_REWOUND')) throw error;
+        await this.#startAgain(signal);
+        return 0;
+      }
+    };
+    return repeat(this.#context, 'following the journal', signal, turn);
+  }
+
+  async #turn(): Promise<number> {
+    const askedAt = await this.#context.now();
+    const { entries, cursor } = await this.#context.settings.ledger.journal.read({ after: this.#cursor });
+    this.isCatchingUp = entries.length > 0;
+    if (entries.length === 0) this.#caughtUpAt = askedAt;
+    else await this.#queue(entries);
+    if (cursor !== this.#cursor) await this.#save(cursor);
+    // Under a steady stream the journal is never empty, and a short page is as good.
+    this.isCatchingUp = entries.length >= PAGE_SIZE / 2;
+    return entries.length > 0 ? 0 : POLL_MS;
+  }
+
+  async #save(cursor: string): Promise<void> {
+    const { ledger, name } = this.#context.settings;
+    await this.#places.change([PLACE_KEY], (_, key) => ({ key, stamp: 0, cursor, caughtUpAt: this.#caughtUpAt }));
+    this.#cursor = cursor;
+    if (performance.now() < this.#registerAt || this.#context.settings.store.volatile) return;
+    this.#registerAt = performance.now() + REGISTER_EVERY_MS;
+    // So that the journal is not archived past this place.
+    await ledger.journal.reader(`sync ${name}`).save(cursor);
+  }
+
+  async #queue(entries: readonly Entry[]): Promise<void> {
+    const recipes = entries.filter(({ kind }) => kind === 'kit');
+    if (recipes.length > 0 || entries.some(({ kind }) => kind === 'rebuild')) this.#valuer.forget();
+    const kits = await this.#valuer.kits.get();
+    const bySource = new Map<string, Entry[]>();
+    const add = (source: string, entry: Entry): unknown =>
+      bySource.get(source)?.push(entry) ?? bySource.set(source, [entry]);
+    for (const entry of entries) {
+      this.#valuer.holds.note(entry);
+      const { owner, location } = entry;
+      for (const { sku, grade, type, status } of entry.changes) {
+        for (const source of Valuer.dependents(kits, { owner, location, sku, grade, type, status })) add(source, entry);
+      }
+    }
+    for (const shop of recipes.length > 0 ? await this.#links.shops() : []) {
+      for (const entry of recipes)
+        add(input.level({ owner: entry.owner, location: shop.location, sku: entry.id }), entry);
+    }
+    for (const sources of chunks([...bySource.keys()], PAGE_SIZE)) await this.#mark(sources, bySource);
+  }
+
+  async #mark(sources: readonly string[], bySource: ReadonlyMap<string, readonly Entry[]>): Promise<void> {
+    const slots = await this.#context.slots.following(sources);
+    const entriesOf = ({ source = '' }: Slot): readonly Entry[] => bySource.get(source) ?? [];
+    const channels = new Map<Entry, string | undefined>();
+    const findChannel = async (entry: Entry): Promise<unknown> => {
+      const { channel, reservation } = entry;
+      return channels.set(entry, channel ?? (reservation && (await this.#valuer.holds.channelOf(entry, reservation))));
+    };
+    await Promise.all([...new Set(slots.flatMap(entriesOf))].map(findChannel));
+    const now = await this.#context.now();
+    await this.#context.slots.update(slots, (slot) => {
+      if (slot.source === undefined) return undefined;
+      // The platform has moved its own shelf for its own order.
+      const isOwn = entriesOf(slot).some((entry) => channels.get(entry) === slot.platform);
+      return (isOwn ? forgotten : touched)(slot, 'fresh', now);
+    });
+  }
+
+  /** Any level may now differ from what was pushed. What the platforms have is still known, so only differences are sent. */
+  async #startAgain(signal: AbortSignal): Promise<void> {
+    const { slots, settings, emit } = this.#context;
+    const head = await settings.ledger.journal.head();
+    const message = "The ledger's journal has gone back in time. Every link is compared with the ledger again.";
+    emit('alert', { kind: 'journal-rewound', message });
+    this.#valuer.forget();
+    for await (const page of slots.scan(prefixOf('item'))) {
+      signal.throwIfAborted();
+      const now = await this.#context.now();
+      await slots.update(page, (slot) => (slot.source === undefined ? undefined : touched(slot, 'bulk', now)));
+    }
+    await this.#save(head);
+  }
+}

@@ -1,0 +1,66 @@
+import {
+  fieldsIn,
+  fieldsOut,
+  isSameSignature,
+  type Mapping,
+  type OrderLine,
+  type OrderMessage,
+  type OrderProtocol,
+  type Params,
+  recordOf,
+  recordsOf,
+  textOf,
+} from '@kucun/core/platform';
+import { type Credentials, envelope, sign } from './sign.ts';
+
+const BY_STATUS: Readonly<Record<string, OrderMessage['kind']>> = { 8: 'dispatched', 9: 'completed', 10: 'cancelled' };
+
+function kindOf(cmd: string | undefined, body: Params): OrderMessage['kind'] {
+  if (cmd === 'order.create') return 'paid';
+  if (cmd === 'order.status.push') return BY_STATUS[Number(body.status)] ?? 'other';
+  if (cmd === 'order.user.cancel') return [40, 60].includes(Number(body.type)) ? 'cancelled' : 'other';
+  return cmd === 'order.reverse.push' && Number(recordOf(body.cur_reverse_event).refund_status) === 50
+    ? 'refunded'
+    : 'other';
+}
+
+function linesOf(lines: Params[], { fields }: Mapping): OrderLine[] {
+  return lines
+    .map((line) => fieldsIn(fields, line))
+    .map(({ itemId, quantity }) => ({ itemId: textOf(itemId) ?? '', quantity: Number(quantity) }));
+}
+
+export function ordersOf(credentials: Credentials): OrderProtocol {
+  return {
+    read({ params }) {
+      if (!isSameSignature(params.sign, sign({ secret: credentials.secret, params }))) return undefined;
+      const body = recordOf(params.body);
+      const orderId = textOf(body.order_id) ?? '';
+      const kind = orderId ? kindOf(params.cmd, body) : 'other';
+      const refundId = kind === 'refunded' ? textOf(body.refund_order_id) : undefined;
+      return { kind, orderId, refundId, payload: { cmd: params.cmd, ...body } };
+    },
+    answer({ params: { cmd = '' } }, outcome, message) {
+      // Signing a reply to a stranger would sign text of the stranger's choice.
+      if (outcome === 'rejected') return { body: { errno: 20114, error: 'bad signature', data: '' } };
+      const data = cmd === 'order.create' ? { source_order_id: message?.orderId } : true;
+      const body =
+        outcome === 'accepted' ? { errno: 0, error: 'success', data } : { errno: 1, error: 'try again', data: '' };
+      return { ...envelope(credentials, `resp.${cmd}`, body), body };
+    },
+    async order(caller, { orderId }) {
+      const mapping = caller.mappings.order as Mapping;
+      const order = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { orderId }) }));
+      const shop = recordOf(order.shop);
+      const lines = linesOf(recordsOf(fieldsIn(mapping.fields, order).lines), mapping);
+      return { shop: textOf(shop.id) ?? textOf(shop.baidu_shop_id) ?? '', lines };
+    },
+    async refund(caller, { orderId, refundId }) {
+      const mapping = caller.mappings.refund as Mapping;
+      const data = await caller.call(mapping, { params: fieldsOut(mapping.fields, { orderId }) });
+      const isThis = (line: Params): boolean =>
+        (textOf(fieldsIn(mapping.fields, line).refundId) ?? refundId) === refundId;
+      return { lines: linesOf(recordsOf(fieldsIn(mapping.fields, data).lines).filter(isThis), mapping) };
+    },
+  };
+}

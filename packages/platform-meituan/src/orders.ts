@@ -1,0 +1,65 @@
+import {
+  decodedAgain,
+  fieldsIn,
+  fieldsOut,
+  isSameSignature,
+  type Mapping,
+  type OrderLine,
+  type OrderMessage,
+  type OrderProtocol,
+  recordsOf,
+  textOf,
+} from '@kucun/core/platform';
+import { sign } from './sign.ts';
+
+const BY_STATUS: Readonly<Record<string, OrderMessage['kind']>> = { 2: 'paid', 8: 'completed', 9: 'cancelled' };
+const GRANTED = ['2', '4', '5', '6'];
+
+/** A product with one variant may have no code for it. */
+function linesOf(lines: unknown, itemId: string, quantity: string): OrderLine[] {
+  return recordsOf(lines).map((line) => ({
+    itemId: textOf(line[itemId]) ?? textOf(line.app_spu_code) ?? textOf(line.app_food_code) ?? '',
+    quantity: Number(line[quantity]),
+  }));
+}
+
+function messageOf({ sig: _, timestamp: _at, access_token: _token, ...payload }: Record<string, string>): OrderMessage {
+  const { order_id: orderId = '', app_poi_code: shop, status = '', detail, food, refund_id: refundId } = payload;
+  const message = { orderId, shop: shop || undefined, payload };
+  if (orderId === '') return { ...message, kind: 'other' };
+  if (refundId !== undefined || payload.notify_type !== undefined) {
+    if (!GRANTED.includes(payload.res_type ?? '')) return { ...message, kind: 'other' };
+    const lines = linesOf(food, 'sku_id', 'count');
+    return { ...message, kind: 'refunded', refundId, lines: lines.length > 0 ? lines : undefined };
+  }
+  if (payload.reason_code !== undefined) return { ...message, kind: 'cancelled' };
+  // The push of a paid order may still have the status of one that is only placed.
+  const kind = status === '1' && detail ? 'paid' : (BY_STATUS[status] ?? 'other');
+  return { ...message, kind, lines: detail ? linesOf(detail, 'sku_id', 'quantity') : undefined };
+}
+
+export function ordersOf(secret: string): OrderProtocol {
+  return {
+    read({ url, params }) {
+      if (Object.keys(params).length === 0) return null;
+      // A POST is encoded twice and a GET once. The signature tells which this is.
+      const isSigned = (fields: Record<string, string>): boolean =>
+        isSameSignature(fields.sig, sign({ url, secret, params: fields }));
+      const signed = [decodedAgain(params), params].find(isSigned);
+      return signed && messageOf(signed);
+    },
+    answer: (_, outcome) => ({ data: outcome === 'accepted' ? 'ok' : 'ng' }),
+    async order(caller, { orderId, shop }) {
+      const mapping = caller.mappings.order as Mapping;
+      const { fields } = mapping;
+      const order = fieldsIn(
+        fields,
+        await caller.call(mapping, { method: 'GET', shop, params: fieldsOut(fields, { orderId }) }),
+      );
+      return {
+        shop: textOf(order.shop) ?? '',
+        lines: linesOf(order.lines, fields.itemId as string, fields.quantity as string),
+      };
+    },
+  };
+}

@@ -1,0 +1,167 @@
+import type { PlatformOptions, Product, ShelfItem, Token } from '@kucun/core';
+import {
+  type Call,
+  type Caller,
+  type Change,
+  fieldsIn,
+  fieldsOut,
+  groupBy,
+  type ItemComplaint,
+  type Mapping,
+  numberOf,
+  type Params,
+  type Protocol,
+  productOut,
+  type Reply,
+  recordOf,
+  recordsOf,
+  type ShopIds,
+  type SignedRequest,
+  textOf,
+  type Write,
+} from '@kucun/core/platform';
+import { ordersOf } from './orders.ts';
+import { sign } from './sign.ts';
+import { CODES, MAPPINGS } from './tables.ts';
+
+export interface MeituanOptions extends PlatformOptions {
+  appId: string;
+  secret: string;
+}
+
+type Fields = Mapping['fields'];
+
+function yuanOf(fen: number): string {
+  return `${Math.floor(fen / 100)}.${String(fen % 100).padStart(2, '0')}`;
+}
+
+function productOf({ productId, itemId, value }: Change, fields: Fields): Params {
+  const { barcode, weightGrams, images, priceFen, ...product } = value as Product;
+  const [price, stock] = priceFen === undefined ? [] : [yuanOf(priceFen), '0'];
+  const variant = fieldsOut(fields, { itemId, barcode, weightGrams: textOf(weightGrams), price, stock });
+  // A variant that names nothing but itself could be taken for one with no price and no stock.
+  const variants = Object.keys(variant).length > 1 ? [variant] : undefined;
+  return productOut(fields, product, { productId, price, images: images?.join(), variants });
+}
+
+function encode(write: Write, shop: string, changes: readonly Change[], fields: Fields): Params {
+  if (write === 'create' || write === 'update') {
+    return fieldsOut(fields, { shop, items: changes.map((change) => productOf(change, fields)) });
+  }
+  const isListing = write === 'list' || write === 'delist';
+  const variantOf = ({ itemId, value }: Change): Params =>
+    fieldsOut(fields, { itemId, value: write === 'price' ? yuanOf(value as number) : String(value) });
+  const items = [...groupBy(changes, ({ productId }) => productId)].map(([productId, variants]) =>
+    fieldsOut(fields, { productId, variants: isListing ? undefined : variants.map(variantOf) }),
+  );
+  return fieldsOut(fields, { shop, items, value: isListing ? Number(write === 'delist') : undefined });
+}
+
+function complaintOf(entry: Params, fields: Fields): ItemComplaint {
+  return {
+    itemId: textOf(entry[fields.itemId ?? 'sku_id']),
+    productId: textOf(entry[fields.productId ?? 'app_spu_code'] ?? entry.app_food_code),
+    code: textOf(entry.code) ?? 'ITEM_FAILED',
+    message: textOf(entry.msg ?? entry.error_msg) ?? '',
+  };
+}
+
+/** `"ok"` is not enough: a batch that is partly done says so only in `result_code`, `msg` or `error_list`. */
+function read(body: unknown, fields: Fields): Reply | undefined {
+  const reply = recordOf(body);
+  const { data, status } = reply;
+  const [resultCode, msg] = [textOf(reply.result_code), textOf(reply.msg)];
+  if (data === undefined && resultCode === undefined && !reply.error) {
+    if (reply.access_token) return { data: reply };
+    return status === undefined
+      ? undefined
+      : { fault: { kind: 'account', code: String(status), message: textOf(reply.message) ?? '' } };
+  }
+  const listed = recordsOf(reply.error_list);
+  const items = (listed.length > 0 ? listed : recordsOf(msg)).map((entry) => complaintOf(entry, fields));
+  const error = recordOf(reply.error);
+  const isRefused = data === 'ng' || resultCode === '3' || resultCode === '4' || error.code !== undefined;
+  const details = [msg, textOf(reply.error_list)].find((text) => text !== undefined && text !== '[]');
+  if (isRefused) {
+    const fault = { code: textOf(error.code) ?? 'FAILED', message: textOf(error.msg) ?? details ?? '' };
+    return { fault, items, isRestUnconfirmed: true };
+  }
+  const isPartial = resultCode === '2' || (data === 'ok' && details !== undefined);
+  return items.length === 0 && isPartial
+    ? { items: [{ code: 'PARTLY_DONE', message: details ?? '' }] }
+    : { data, items };
+}
+
+function shelfItemsOf(entry: Params, fields: Fields): ShelfItem[] {
+  const product = fieldsIn(fields, entry);
+  const productId = textOf(product.productId ?? entry.app_food_code) ?? '';
+  const soldOut = numberOf(product.soldOut);
+  return recordsOf(product.variants).map((variant): ShelfItem => {
+    const { itemId, stock, price } = fieldsIn(fields, variant);
+    const yuan = numberOf(price);
+    return {
+      itemId: textOf(itemId) ?? productId,
+      productId,
+      name: textOf(product.name),
+      stock: numberOf(stock),
+      priceFen: yuan === undefined ? undefined : Math.round(yuan * 100),
+      listed: soldOut === undefined ? undefined : soldOut === 0,
+    };
+  });
+}
+
+async function* catalogue(caller: Caller, { shop }: ShopIds): AsyncGenerator<ShelfItem[]> {
+  const { fields, batchSize: limit = 1 } = caller.mappings.catalogue;
+  for (let offset = 0, found = limit; found >= limit; offset += limit) {
+    const params = { ...fieldsOut(fields, { shop }), offset, limit };
+    const products = recordsOf(await caller.call(caller.mappings.catalogue, { method: 'GET', shop, params }));
+    yield products.flatMap((product) => shelfItemsOf(product, fields));
+    found = products.length;
+  }
+}
+
+async function refreshToken(caller: Caller, old: string): Promise<Token> {
+  const mapping = caller.mappings.token as Mapping;
+  const reply = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { refreshToken: old }) }));
+  const lifeS = numberOf(reply.expires_in);
+  return {
+    accessToken: textOf(reply.access_token) ?? '',
+    refreshToken: textOf(reply.refresh_token),
+    expiresAt: lifeS === undefined ? undefined : Date.now() + lifeS * 1000,
+  };
+}
+
+export function protocolOf({ appId, secret }: MeituanOptions): Protocol {
+  function signed(baseUrl: string, { endpoint, params = {}, method }: Call, token: string | undefined): SignedRequest {
+    const url = baseUrl + endpoint;
+    const own = Object.fromEntries(Object.entries(params).map(([key, value]) => [key, textOf(value) ?? '']));
+    const common = {
+      app_id: appId,
+      timestamp: String(Math.floor(Date.now() / 1000)),
+      ...(token && { access_token: token }),
+    };
+    const query = { ...common, sig: sign({ url, secret, params: { ...own, ...common } }) };
+    if (method === 'GET') return { url: `${url}?${new URLSearchParams({ ...own, ...query })}` };
+    return { url: `${url}?${new URLSearchParams(query)}`, body: new URLSearchParams(own) };
+  }
+
+  return {
+    kind: 'meituan',
+    credentials: { appId, secret },
+    baseUrl: 'https://waimaiopen.meituan.com/api/v1/',
+    mappings: MAPPINGS,
+    codes: CODES,
+    rateLimit: { requests: 20, perMs: 1000 },
+    rateLimitScope: 'account',
+    barMs: 1000,
+    stockMax: 99_999,
+    priceFenMax: 3_000_000,
+    tokenPerShop: true,
+    encode,
+    sign: signed,
+    read,
+    catalogue,
+    refreshToken,
+    orders: ordersOf(secret),
+  };
+}
