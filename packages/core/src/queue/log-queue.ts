@@ -24,9 +24,22 @@ export function checkedQueueName(name: unknown, field: string): string {
   throw input.expected(field, 'up to 200 letters, digits, dots, dashes and underscores', name);
 }
 
-function checkedGroup(name: GroupName): GroupName {
+export function checkedGroup(name: GroupName): GroupName {
   const { topic, group } = input.object(name, 'The options');
   return { topic: checkedQueueName(topic, 'topic'), group: checkedQueueName(group, 'group') };
+}
+
+export function checkedConsume(options: ConsumeOptions): Required<ConsumeOptions> {
+  const checked: Required<ConsumeOptions> = {
+    ...checkedGroup(options),
+    handle: checkedFunction(options.handle, 'handle'),
+    onError: checkedFunction(options.onError, 'onError'),
+    signal: options.signal,
+    batchSizeMax: input.wholeNumber(options.batchSizeMax ?? 1000, 'batchSizeMax', 1, 100_000),
+    concurrency: input.wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 256),
+  };
+  if (!(checked.signal instanceof AbortSignal)) throw input.expected('signal', 'an AbortSignal', checked.signal);
+  return checked;
 }
 
 function checkedText(text: unknown, field: string): string {
@@ -34,7 +47,11 @@ function checkedText(text: unknown, field: string): string {
 }
 
 /** Checks them all, and cuts them into appends that are short enough not to stall a server. */
-function appendsOf(messages: readonly NewMessage[], partitions: number): Required<NewMessage>[][] {
+export function appendsOf(
+  messages: readonly NewMessage[],
+  partitions: number,
+  lengthMax: number = APPEND_LENGTH,
+): Required<NewMessage>[][] {
   if (!Array.isArray(messages)) throw input.expected('messages', 'a list', messages);
   const appends: Required<NewMessage>[][] = [];
   let length = 0;
@@ -47,7 +64,7 @@ function appendsOf(messages: readonly NewMessage[], partitions: number): Require
       0,
       partitions - 1,
     );
-    if (length >= APPEND_LENGTH || (appends.at(-1)?.length ?? Infinity) >= APPEND_MESSAGES_MAX) {
+    if (length >= lengthMax || (appends.at(-1)?.length ?? Infinity) >= APPEND_MESSAGES_MAX) {
       appends.push([]);
       length = 0;
     }
@@ -86,15 +103,7 @@ export class LogQueue implements Queue {
   }
 
   async consume(options: ConsumeOptions): Promise<void> {
-    const checked: Required<ConsumeOptions> = {
-      ...checkedGroup(options),
-      handle: checkedFunction(options.handle, 'handle'),
-      onError: checkedFunction(options.onError, 'onError'),
-      signal: options.signal,
-      batchSizeMax: input.wholeNumber(options.batchSizeMax ?? 1000, 'batchSizeMax', 1, 100_000),
-      concurrency: input.wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 256),
-    };
-    if (!(checked.signal instanceof AbortSignal)) throw input.expected('signal', 'an AbortSignal', checked.signal);
+    const checked = checkedConsume(options);
     const run = (): Promise<void> => {
       // Each has its own signal, since Node warns of more than ten listeners on one.
       const signal = AbortSignal.any([checked.signal]);
