@@ -13,7 +13,7 @@ export {
   type QueueSettings,
   queueSettings,
 } from './queue/log.ts';
-export { checkedQueueName, LogQueue } from './queue/log-queue.ts';
+export { appendsOf, checkedConsume, checkedGroup, checkedQueueName, LogQueue } from './queue/log-queue.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
@@ -38,3 +38,4 @@ export { chunks, groupBy, pages, readAhead } from './support/pages.ts';
 export type * from './sync/port.ts';
 export type * from './tasks/port.ts';
 export { Tasks } from './tasks/tasks.ts';
+export { onAbort, pause } from './tasks/worker.ts';
