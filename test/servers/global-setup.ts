@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { kcat } from './kafka-mock.ts';
+import type { Program } from './kind.ts';
 import { type KindName, kinds } from './kinds.ts';
 import { SUPPLIER_VARIABLE, type Supply } from './needs.ts';
 import { NoServerError, obtainServer, type Server } from './obtain.ts';
@@ -29,9 +31,10 @@ export default async function setup(): Promise<() => Promise<void>> {
 }
 
 async function supply(need: string, servers: Server[]): Promise<Supply> {
+  if (need === 'private kafka') return supplyProgram(kcat);
   const name = need.replace('private ', '') as KindName;
   if (!Object.hasOwn(kinds, name)) return { failed: `There is no kind of server named ${need}.` };
-  if (name !== need) return supplyProgram(name);
+  if (name !== need) return supplyProgram(kinds[name]);
   try {
     const server = await obtainServer(name);
     servers.push(server);
@@ -41,10 +44,10 @@ async function supply(need: string, servers: Server[]): Promise<Supply> {
   }
 }
 
-async function supplyProgram(name: KindName): Promise<Supply> {
+async function supplyProgram(program: Program): Promise<Supply> {
   try {
-    return { found: await findProgram(kinds[name]) };
+    return { found: await findProgram(program) };
   } catch (error) {
-    return { missing: `No private ${kinds[name].title}: ${(error as Error).message}. Install either.` };
+    return { missing: `No private ${program.title}: ${(error as Error).message}. Install either.` };
   }
 }

@@ -5,6 +5,7 @@ import { TcpProxy } from './proxy.ts';
 
 export { createDatabase, type Database } from './database.ts';
 export { describeWith } from './describe-with.ts';
+export { type KafkaMock, startKafkaMock } from './kafka-mock.ts';
 export type { KindName } from './kinds.ts';
 export { type Need, serverUrl } from './needs.ts';
 export { obtainServer, type Server } from './obtain.ts';

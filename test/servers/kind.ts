@@ -20,6 +20,9 @@ export interface Launch {
   gid?: number;
 }
 
+/** What it takes to find or install a program. */
+export type Program = Pick<ServerKind, 'title' | 'program' | 'accepts' | 'condaPackage'>;
+
 /** All that differs between one kind of server and the next. */
 export interface ServerKind {
   title: string;

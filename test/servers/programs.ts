@@ -1,20 +1,20 @@
 import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ServerKind } from './kind.ts';
+import type { Program } from './kind.ts';
 import { cacheDirectory, findOnPath, run } from './system.ts';
 
-const programs = new Map<ServerKind, Promise<string>>();
+const programs = new Map<Program, Promise<string>>();
 let lastInstall: Promise<unknown> = Promise.resolve();
 
 /** The server's program: from the PATH, else from our cache, which micromamba fills if need be. */
-export function findProgram(kind: ServerKind): Promise<string> {
+export function findProgram(kind: Program): Promise<string> {
   const program = programs.get(kind) ?? locate(kind);
   programs.set(kind, program);
   return program;
 }
 
-async function locate(kind: ServerKind): Promise<string> {
+async function locate(kind: Program): Promise<string> {
   const onPath = findOnPath(kind.program);
   if (onPath && (await (kind.accepts?.(onPath) ?? true))) return onPath;
   const prefix = join(cacheDirectory, kind.condaPackage);
@@ -29,7 +29,7 @@ async function locate(kind: ServerKind): Promise<string> {
   return join(prefix, 'bin', kind.program);
 }
 
-async function install(kind: ServerKind, prefix: string): Promise<void> {
+async function install(kind: Program, prefix: string): Promise<void> {
   const micromamba = findOnPath('micromamba');
   if (!micromamba) throw new Error(`neither ${kind.title}'s ${kind.program} nor micromamba is on the PATH`);
   console.error(`Installing ${kind.title} from conda-forge into ${prefix}`);

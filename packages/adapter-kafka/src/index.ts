@@ -1,0 +1,2 @@
+export type { KafkaClient } from './client.ts';
+export { type KafkaQueue, type KafkaQueueOptions, kafkaQueue } from './kafka-queue.ts';
