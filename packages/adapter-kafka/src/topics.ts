@@ -37,7 +37,9 @@ export class Topics {
     const counting = this.#admin.use(async (admin) => {
       const describe = (): ReturnType<Admin['fetchTopicMetadata']> => admin.fetchTopicMetadata({ topics: [topic] });
       const create = (): Promise<unknown> => admin.createTopics({ topics: [{ topic, ...this.#newTopic }] });
-      const { topics } = (await describe().catch(undefinedIfAbsent)) ?? (await create().then(describe));
+      const found = await describe().catch(undefinedIfAbsent);
+      if (!found) await create();
+      const { topics } = found ?? (await describe());
       return topics[0]?.partitions.length as number;
     });
     this.#partitions.set(topic, counting);
