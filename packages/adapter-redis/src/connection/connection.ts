@@ -85,7 +85,7 @@ export class Connection {
   #send(command: string, args: readonly Argument[]): Promise<unknown> {
     const driver = this.#driver;
     if (!(driver.isCluster && driver.options?.enableAutoPipelining)) return driver.call(command, args);
-    // ioredis 5 picks an automatic pipeline's node by the first argument, which for a script is not its key.
+    // Early ioredis 5 picks an automatic pipeline's node by the first argument, which for a script is not its key.
     return driver
       .pipeline([[command, ...args]])
       .exec()
