@@ -6,8 +6,10 @@ import {
   type HandoverStage,
   type Handovers,
   levelsOf,
+  type Operation,
   type Posting,
   type Progress,
+  type RecordRows,
   repost,
   type StaleKeys,
   type StoredRecord,
@@ -23,12 +25,13 @@ import { Fields } from './rows.ts';
 import type { Session } from './session.ts';
 import { byName, readState } from './state.ts';
 import { gateOf } from './tables.ts';
-import { markStale, writeDraft } from './write.ts';
+import { markStale, TooLarge, writeDraft } from './write.ts';
 
 const COLUMNS = 'epoch,state,drained,mark,name';
 const RECENT_BATCHES_MAX = 5000;
 const RECENT_ENTRIES_MAX = 20_000;
 const STALE_AT_ONCE = 100;
+const READ_ONLY = 'read-only';
 
 function readHandover(row: string): Handover {
   const fields = new Fields(row);
@@ -59,7 +62,18 @@ export class MysqlHandovers implements Handovers {
   async list(location?: string): Promise<Handover[]> {
     const { pooled, tables } = this.#context;
     const from = location === undefined ? `FROM ${tables.handovers}` : byName(tables.handovers, [location]);
-    return (await pooled.select(`SELECT ${pooled.pack(COLUMNS)} ${from}`)).map(readHandover);
+    const rows = await pooled.select(
+      `(SELECT ${pooled.pack(COLUMNS)} ${from}) UNION ALL (SELECT '${READ_ONLY}' FROM DUAL WHERE @@global.read_only)`,
+    );
+    if (rows.includes(READ_ONLY)) throw unavailable(new Error('the server is read-only'));
+    return rows.map(readHandover);
+  }
+
+  read(location: string, levels: readonly string[], records: readonly string[]): Promise<RecordRows> {
+    const { pooled, tables } = this.#context;
+    return readState(pooled, tables, { locations: [location], levels, records }).catch((error: unknown) => {
+      throw unavailable(error);
+    });
   }
 
   change(location: string, from: HandoverStage | undefined, to: HandoverStage): Promise<void> {
@@ -79,35 +93,23 @@ export class MysqlHandovers implements Handovers {
     });
   }
 
-  absorb(from: Handover, to: Progress, postings: readonly Posting[]): Promise<Posting[] | undefined> {
-    const { tables } = this.#context;
-    const { location } = from;
-    const operations = postings.map(repost);
-    return this.#transact(async (session) => {
-      await readState(session, tables, { locations: [location], lock: true });
-      const current = await this.#lock(session, location);
-      if (current?.state !== 'open' || current.epoch !== from.epoch || current.mark !== from.mark) return undefined;
-      const state = await readState(session, tables, {
-        locations: [location],
-        levels: distinct(operations, levelsOf),
-        lock: true,
-      });
-      state.handed.clear();
-      const { draft, verdicts } = await decideLocked(session, tables, state, operations, this.#habits);
-      if (draft.postings.length > 0) await writeDraft(session, tables, state, draft, this.#context.packetBytesMax);
-      const leftOut = postings.filter((_, index) => !verdicts[index]?.posting);
-      if (leftOut.length > 0) await markStale(session, tables, location, leftOut);
-      await session.run(
-        `UPDATE ${tables.handovers} SET drained=${to.drained},mark=${literal(to.mark)} WHERE name=${literal(location)}`,
-      );
-      return leftOut;
-    });
+  async absorb(from: Handover, to: Progress, postings: readonly Posting[]): Promise<Posting[] | undefined> {
+    // The tier does not know the server's `max_allowed_packet`, so the statements shrink until they fit.
+    for (let size = postings.length; ; size = Math.ceil(size / 2)) {
+      try {
+        return await this.#transact((session) => this.#absorb(session, from, to, chunks(postings, size)));
+      } catch (error) {
+        if (!((error as Error).cause instanceof TooLarge)) throw error;
+        if (size <= 1)
+          throw unavailable(new Error('a command is too large for max_allowed_packet; raise it and restart'));
+      }
+    }
   }
 
-  async staleKeys(): Promise<StaleKeys[]> {
+  async staleKeys(afterId: number): Promise<StaleKeys[]> {
     const { pooled, tables } = this.#context;
     const rows = await pooled.select(
-      `SELECT ${pooled.pack('id,names')} FROM ${tables.stale} ORDER BY id LIMIT ${STALE_AT_ONCE}`,
+      `SELECT ${pooled.pack('id,names')} FROM ${tables.stale} WHERE id>${afterId} ORDER BY id LIMIT ${STALE_AT_ONCE}`,
     );
     return rows.map((row) => new Fields(row)).map((fields) => ({ id: fields.number(), ...JSON.parse(fields.rest()) }));
   }
@@ -151,6 +153,43 @@ export class MysqlHandovers implements Handovers {
 
   returnConnections(): Promise<void> {
     return this.#lease.close();
+  }
+
+  async #absorb(
+    session: Session,
+    from: Handover,
+    to: Progress,
+    parts: readonly (readonly Posting[])[],
+  ): Promise<Posting[] | undefined> {
+    const { tables } = this.#context;
+    const { location } = from;
+    // The gate comes first, as in `change`.
+    await readState(session, tables, { locations: [location], lock: true });
+    const current = await this.#lock(session, location);
+    if (current?.epoch !== from.epoch || current.mark !== from.mark) return undefined;
+    if (current.state !== 'open' && current.state !== 'closing') return undefined;
+    const leftOut: Posting[][] = [];
+    for (const postings of parts) {
+      const written = await this.#post(session, location, postings.map(repost));
+      const unwritten = postings.filter((_, index) => !written[index]);
+      if (unwritten.length > 0) await markStale(session, tables, location, unwritten);
+      leftOut.push(unwritten);
+    }
+    await session.run(
+      `UPDATE ${tables.handovers} SET drained=${to.drained},mark=${literal(to.mark)} WHERE name=${literal(location)}`,
+    );
+    return leftOut.flat();
+  }
+
+  /** Whether each was written. */
+  async #post(session: Session, location: string, operations: readonly Operation[]): Promise<boolean[]> {
+    const { tables, packetBytesMax } = this.#context;
+    const levels = distinct(operations, levelsOf);
+    const state = await readState(session, tables, { locations: [location], levels, lock: true });
+    state.handed.clear();
+    const { draft, verdicts } = await decideLocked(session, tables, state, operations, this.#habits);
+    if (draft.postings.length > 0) await writeDraft(session, tables, state, draft, packetBytesMax);
+    return verdicts.map(({ posting }) => posting !== undefined);
   }
 
   async #lock(session: Session, location: string): Promise<Handover | undefined> {

@@ -67,6 +67,7 @@ export abstract class TierStore implements LedgerStore {
   protected readonly tier: Tier;
   protected readonly record: RecordStore;
   readonly #tickMs: number;
+  #ledgers = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(tier: Tier, tickMs: number) {
@@ -81,7 +82,7 @@ export abstract class TierStore implements LedgerStore {
   /** Reports its own failures. */
   protected abstract tick(): void;
   /** A ledger is closing. */
-  protected abstract finish(): Promise<void>;
+  protected abstract finish(isLast: boolean): Promise<void>;
 
   /** Makes the record show what this store has answered. */
   protected async settle(): Promise<void> {}
@@ -130,14 +131,16 @@ export abstract class TierStore implements LedgerStore {
     const { observers } = this.tier;
     const detachRecord = this.record.attach(observer);
     observers.add(observer);
+    this.#ledgers++;
     this.#timer ??= setInterval(() => this.tick(), this.#tickMs).unref();
     return async (): Promise<void> => {
-      if (observers.size === 1) {
+      const isLast = --this.#ledgers === 0;
+      if (isLast) {
         clearInterval(this.#timer);
         this.#timer = undefined;
       }
       try {
-        await this.finish();
+        await this.finish(isLast);
       } finally {
         observers.delete(observer);
         await detachRecord();

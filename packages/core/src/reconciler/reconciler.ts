@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as input from '../ledger/input.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
-import { messageOf } from '../support/errors.ts';
+import { invalidInput, messageOf } from '../support/errors.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import type { Schedule } from '../tasks/schedule.ts';
 import type { Tasks } from '../tasks/tasks.ts';
@@ -110,10 +110,13 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
     if (!Array.isArray(copies) || copies.some((copy) => typeof copy?.compare !== 'function')) {
       throw input.expected('copies', 'a list of copies', copies);
     }
-    if (!(alertThreshold >= 0 && alertThreshold <= 1))
+    if (typeof tasks?.schedule !== 'function') throw input.expected('tasks', 'tasks such as memoryTasks()', tasks);
+    if (typeof alertThreshold !== 'number' || !(alertThreshold >= 0 && alertThreshold <= 1))
       throw input.expected('alertThreshold', 'from 0 to 1', alertThreshold);
     const name = `reconciler:${encodeURIComponent(input.name(options.name, 'name', 'default'))}`;
     this.#copies = [recordCopy(ledger), ...(ledger.store.copies ?? []), ...copies];
+    if (new Set(this.#copies.map((copy) => copy.name)).size < this.#copies.length)
+      throw invalidInput('Each of the copies needs a name of its own, other than "record" and those of the store.');
     this.#tasks = tasks;
     this.#reportPrefix = `${name}:report:`;
     this.#alertThreshold = alertThreshold;

@@ -1,11 +1,14 @@
 import { KucunError } from '../support/errors.ts';
-import type { LedgerStore, Posting, StoredRecord } from './port.ts';
+import type { LedgerStore, LevelState, Posting, StoredRecord } from './port.ts';
 
 export interface HandoverStage {
   /** Rises each time the location is handed over, which fences whoever decided under the one before. */
   readonly epoch: number;
-  /** `opening` and `open`: a faster tier decides. `kept`: it was taken back, and stays until it is handed over again. */
-  readonly state: 'opening' | 'open' | 'kept';
+  /**
+   * `opening`, `open` and `closing`: a faster tier decides; while `closing`, whoever reaches the tier drains it.
+   * `kept`: it was taken back, and stays until it is handed over again.
+   */
+  readonly state: 'opening' | 'open' | 'closing' | 'kept';
 }
 
 /** How far the record has followed the tier's numbered batches. The mark tells a batch from another with its number. */
@@ -26,11 +29,19 @@ export interface StaleKeys {
   readonly records: readonly string[];
 }
 
+/** What the record has of some keys. */
+export interface RecordRows {
+  readonly levels: ReadonlyMap<string, LevelState>;
+  readonly records: ReadonlyMap<string, StoredRecord | undefined>;
+}
+
 /** Lets another tier decide for a location while the record follows. */
 export interface Handovers {
   /** Names this record, so that two of them can share one tier. */
   identity(): Promise<string>;
+  /** Like `read`, it refuses a read-only server, which may be a replica that lags. */
   list(location?: string): Promise<readonly Handover[]>;
+  read(location: string, levels: readonly string[], records: readonly string[]): Promise<RecordRows>;
   /** Waits for the writes under way at the location. Does nothing unless the stage is still `from`. */
   change(location: string, from: HandoverStage | undefined, to: HandoverStage): Promise<void>;
   /**
@@ -38,7 +49,8 @@ export interface Handovers {
    * at the version before. `undefined`, with nothing written, unless the handover is still as in `from`.
    */
   absorb(from: Handover, to: Progress, postings: readonly Posting[]): Promise<readonly Posting[] | undefined>;
-  staleKeys(): Promise<readonly StaleKeys[]>;
+  /** The next page, by id. Empty at the end. */
+  staleKeys(afterId: number): Promise<readonly StaleKeys[]>;
   forgetStaleKeys(ids: readonly number[]): Promise<void>;
   /** The records written at a location lately, or `undefined` if the journal has too much of that time to look through. */
   recentRecords(location: string, windowMs: number): Promise<readonly StoredRecord[] | undefined>;

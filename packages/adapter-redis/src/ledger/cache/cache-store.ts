@@ -10,6 +10,7 @@ import {
   type Posting,
   type StoreJournal,
   sharedRuns,
+  witnessOf,
 } from '@kucun/core/adapter';
 import { isRedisFailure } from '../../connection/errors.ts';
 import { unpackLevel } from '../packing.ts';
@@ -32,18 +33,22 @@ interface Written {
 export class CacheStore extends TierStore {
   readonly journal: StoreJournal;
   readonly copies: readonly Copy[];
+  readonly uncached: Tier['record'];
   readonly #follower: Follower;
   readonly #rounds: Batcher<void, void>;
   readonly #writes: Batcher<Written, void>;
   /** Levels that this process has just changed in a host's transaction, and until when to read them from the record. */
   readonly #shadowed: Map<string, number> = new Map();
   #reads: 'redis' | 'record' | undefined;
+  /** Starts before reads return to Redis, so that no command falls between the journal and this. */
+  #writesThrough = false;
   #following: Promise<void> | undefined;
   #failing = false;
 
   constructor(tier: Tier) {
     super(tier, FOLLOW_EVERY_MS);
     this.journal = tier.record.journal;
+    this.uncached = tier.record;
     this.#follower = new Follower(tier);
     this.#rounds = sharedRuns(() => this.#catchUp());
     this.#writes = sharedRuns((written) => this.#writeThrough(written));
@@ -53,11 +58,12 @@ export class CacheStore extends TierStore {
   async apply<Result>(operation: Operation<Result>, joined?: JoinedTransaction): Promise<Applied<Result>> {
     if (joined) return this.#applyJoined(operation, joined);
     if (this.#reads === undefined) await this.#begin();
-    const shard = this.#follower.shards[shardOf(operation.location)];
-    const generation = shard?.generation ?? '';
+    const index = shardOf(operation.location);
+    const generation = this.#follower.shards[index]?.generation ?? '';
     const applied = await this.record.apply(operation);
     const { posting } = applied.decision;
-    if (posting && shard && this.#usable()) await this.#writes.call({ shard, generation, posting });
+    if (posting && this.#writesThrough && this.#isConnected())
+      await this.#writes.call({ shard: this.#follower.shards[index] as Shard, generation, posting });
     return applied;
   }
 
@@ -83,8 +89,7 @@ export class CacheStore extends TierStore {
 
   protected tick(): void {
     for (const [key, until] of this.#shadowed) if (until < performance.now()) this.#shadowed.delete(key);
-    if (this.tier.redis.isReady) void this.#follow();
-    else this.#readFrom('record', new Error('Redis is not connected.'));
+    if (this.#isConnected()) void this.#follow();
   }
 
   protected async finish(): Promise<void> {
@@ -92,7 +97,15 @@ export class CacheStore extends TierStore {
   }
 
   #usable(): boolean {
-    return this.#reads === 'redis' && this.tier.redis.isReady;
+    return this.#reads === 'redis' && this.#isConnected();
+  }
+
+  /** However short a gap is, the cache must catch up after it. */
+  #isConnected(): boolean {
+    const { isReady } = this.tier.redis;
+    if (!isReady && (this.#writesThrough || !this.#reads))
+      this.#readFrom('record', new Error('Redis is not connected.'));
+    return isReady;
   }
 
   /** The first call waits for one look at the cache, which may be days behind. It never waits for a connection. */
@@ -118,15 +131,20 @@ export class CacheStore extends TierStore {
   async #catchUp(): Promise<void> {
     try {
       await this.#follower.catchUp();
+      if (!this.#writesThrough) {
+        this.#writesThrough = true;
+        await this.#follower.catchUp();
+      }
     } catch (error) {
       if (isRedisFailure(error)) this.#readFrom('record', error);
       throw error;
     }
     this.#failing = false;
-    this.#readFrom('redis');
+    if (this.#writesThrough) this.#readFrom('redis');
   }
 
   #readFrom(from: 'redis' | 'record', cause?: unknown): void {
+    if (from === 'record') this.#writesThrough = false;
     if (this.#reads === from) return;
     this.#reads = from;
     this.tier.notify('store:reads', cause === undefined ? { from } : { from, cause });
@@ -139,10 +157,9 @@ export class CacheStore extends TierStore {
     ]);
     const writes = groups.map((group) => {
       const { shard, generation } = group[0] as Written;
-      return shard.post(
-        generation,
-        group.map(({ posting }) => posting),
-      );
+      const postings = group.map(({ posting }) => posting);
+      this.#follower.expect(witnessOf(postings.at(-1) as Posting));
+      return shard.post(generation, postings);
     });
     await Promise.all(writes).catch((error: unknown) => this.#readFrom('record', error));
   }
@@ -170,7 +187,9 @@ export class CacheStore extends TierStore {
     const loaded = new Map((await this.record.levels(absent)).map((level, place) => [absent[place] as string, level]));
     // Keeping levels that do not exist would let any caller fill Redis.
     const seen = [...loaded].filter(([, level]) => level.version > 0);
-    if (seen.length > 0) await shard.load(generation, seen).catch((error: unknown) => this.#readFrom('record', error));
+    // While the follower fails, the record may be a replica.
+    if (seen.length > 0 && !this.#failing)
+      await shard.load(generation, seen).catch((error: unknown) => this.#readFrom('record', error));
     return keys.map((key, place) => levels[place] ?? (loaded.get(key) as LevelState));
   }
 }

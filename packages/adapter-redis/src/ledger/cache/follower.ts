@@ -1,11 +1,12 @@
 import { isKucunError } from '@kucun/core';
-import { groupBy, missingFrom, parseCursor, type Witness } from '@kucun/core/adapter';
+import { EVERYWHERE, groupBy, missingFrom, parseCursor, type Witness } from '@kucun/core/adapter';
 import type { Tier } from '../tier.ts';
 import { SHARDS, Shard, type ShardState, shardOf } from './shard.ts';
 
 const PAGE_SIZE = 5000;
 /** Past this, loading levels again as they are asked for is quicker than catching up. */
 const ENTRIES_BEHIND_MAX = 200_000;
+const UNCHECKED_MAX = 10_000;
 
 interface Seen extends ShardState {
   readonly shard: Shard;
@@ -26,9 +27,15 @@ export class Follower {
   shards: readonly Shard[] = [];
   readonly #tier: Tier;
   #confirmed: Set<string | null> = new Set();
+  #unchecked: Witness[] = [];
 
   constructor(tier: Tier) {
     this.#tier = tier;
+  }
+
+  /** A shard keeps only its last witness, which a sale on a promoted replica may replace before anyone has looked. */
+  expect(witness: Witness): void {
+    if (this.#unchecked.length < UNCHECKED_MAX) this.#unchecked.push(witness);
   }
 
   /** When it resolves, the cache has all that was committed before the call. */
@@ -37,6 +44,8 @@ export class Follower {
       const prefix = await this.#tier.keyPrefix();
       this.shards = Array.from({ length: SHARDS }, (_, index) => new Shard(this.#tier.redis, prefix, index));
     }
+    // Fails on a replica, whose lag would look like a loss.
+    await this.#tier.record.handovers.list(EVERYWHERE);
     const seen = await Promise.all(
       this.shards.map(async (shard, index) => ({ ...(await shard.state()), shard, index })),
     );
@@ -79,10 +88,10 @@ export class Follower {
   async #recordLacksWitness(seen: readonly Seen[]): Promise<boolean> {
     const witnesses = seen.map(({ witness }) => witness);
     const fresh = witnesses.filter((witness) => witness !== null && !this.#confirmed.has(witness)) as string[];
-    const missing = await missingFrom(
-      this.#tier.record,
-      fresh.map((witness) => JSON.parse(witness) as Witness),
-    );
+    const own = [...this.#unchecked];
+    const shared = fresh.map((witness) => JSON.parse(witness) as Witness);
+    const missing = await missingFrom(this.#tier.record, [...own, ...shared]);
+    if (missing.length === 0) this.#unchecked.splice(0, own.length);
     if (missing.length === 0) this.#confirmed = new Set(witnesses);
     return missing.length > 0;
   }
@@ -90,7 +99,8 @@ export class Follower {
   /** The cache is now newer than the record, so "only when newer" would keep it wrong. */
   async #recordWentBack(seen: readonly Seen[]): Promise<void> {
     const witnesses = (await Promise.all(seen.map(({ shard }) => shard.witnesses()))).flat();
-    const missing = await missingFrom(this.#tier.record, witnesses);
+    const missing = await missingFrom(this.#tier.record, [...witnesses, ...this.#unchecked]);
+    this.#unchecked = [];
     this.#tier.notify('store:lost', { from: 'record', missing });
     await this.#reset(seen, await this.#tier.record.journal.head());
   }

@@ -1,24 +1,22 @@
 import type { Difference } from '@kucun/core';
-import {
-  Draft,
-  type Handover,
-  type LevelState,
-  type Posting,
-  recordsOf,
-  repost,
-  type StoredRecord,
-} from '@kucun/core/adapter';
+import { Draft, type Handover, type LevelState, type Posting, recordsOf, repost } from '@kucun/core/adapter';
 import { levelDifference } from '../difference.ts';
 import { packQuantities } from '../packing.ts';
 import type { Tier } from '../tier.ts';
 import { LOCK_MS } from './settings.ts';
-import { NEVER, newMark, type Slot } from './slot.ts';
+import { NEVER, newMark, type Reading, type Slot } from './slot.ts';
+import { stalePages } from './stale.ts';
+
+/** Selling is paused meanwhile, so the drain that spoils a look soon runs dry. */
+const LOOKS_MAX = 5;
 
 export interface Alignment {
   readonly levels: readonly string[];
   readonly records: readonly string[];
   /** False only compares. */
   readonly writes: boolean;
+  /** Leaves out the levels that differ only because a change in the record is on its way to Redis. */
+  readonly onlyDrift?: boolean;
 }
 
 interface Waiting {
@@ -57,15 +55,6 @@ class Backlog {
   }
 }
 
-async function recordsIn(
-  tier: Tier,
-  location: string,
-  keys: readonly string[],
-): Promise<Map<string, StoredRecord | undefined>> {
-  const found = await Promise.all(keys.map((key) => tier.record.findRecords({ key, location })));
-  return new Map(keys.map((key, index) => [key, found[index]?.[0]]));
-}
-
 /** What the record will hold once the backlog is drained. `undefined` if a drain got between the reads. */
 async function foresee(
   tier: Tier,
@@ -78,12 +67,10 @@ async function foresee(
   if (before?.epoch !== epoch || before.state !== 'open') return undefined;
   const operations = backlog.after(before.drained).map(repost);
   // Only the named records can be ones that both sides wrote. For the others, the backlog is taken at its word.
-  const [levels, records] = await Promise.all([
-    tier.record.levels(wanted.levels),
-    recordsIn(tier, location, wanted.records),
-  ]);
+  const rows = await tier.record.handovers.read(location, wanted.levels, wanted.records);
   if ((await progress())?.mark !== before.mark) return undefined;
-  const draft = new Draft(0, new Map(levels.map((level, index) => [wanted.levels[index] as string, level])), records);
+  const records = new Map(rows.records);
+  const draft = new Draft(0, rows.levels, records);
   const named = new Set(wanted.records);
   for (const operation of operations) {
     for (const [index, key] of recordsOf(operation).entries()) {
@@ -94,6 +81,27 @@ async function foresee(
     draft.decide(operation);
   }
   return draft;
+}
+
+interface Mismatch {
+  readonly key: string;
+  readonly text: string | null;
+  readonly level: LevelState;
+}
+
+function mismatchesOf(keys: readonly string[], { levels, state }: Reading, draft: Draft): Mismatch[] {
+  return keys
+    .map((key, index) => ({ key, text: levels[index] || null, level: { ...draft.level(key), updatedAt: state.now } }))
+    .filter(({ text, level }) => !text?.startsWith(packQuantities(level)));
+}
+
+/** Exact while the location is locked: a mark goes only after its change has reached Redis, which needs the lock. */
+async function withoutMarked(tier: Tier, mismatches: readonly Mismatch[]): Promise<Mismatch[]> {
+  const left = new Map(mismatches.map((mismatch) => [mismatch.key, mismatch]));
+  for await (const page of left.size > 0 ? stalePages(tier) : []) {
+    for (const { levels } of page) for (const key of levels) left.delete(key);
+  }
+  return [...left.values()];
 }
 
 /**
@@ -114,33 +122,19 @@ export async function align(
   const reading = await slot.read(wanted.levels, [], LOCK_MS);
   if (typeof reading === 'string') return undefined;
   await backlog.readTo(reading.state.sequence);
-  const draft = await foresee(tier, handover, wanted, backlog);
+  let draft: Draft | undefined;
+  for (let looks = 0; !draft && looks < LOOKS_MAX; looks++) draft = await foresee(tier, handover, wanted, backlog);
 
-  const levels: [string, LevelState][] = [];
-  const differences: Difference[] = [];
-  for (const [index, key] of (draft ? wanted.levels : []).entries()) {
-    const [text, level] = [
-      reading.levels[index] || null,
-      { ...(draft as Draft).level(key), updatedAt: reading.state.now },
-    ];
-    if (text?.startsWith(packQuantities(level))) continue;
-    if (text) differences.push(levelDifference(key, level, text, wanted.writes));
-    if (wanted.writes) levels.push([key, level]);
-  }
+  const all = draft ? mismatchesOf(wanted.levels, reading, draft) : [];
+  const mismatches = wanted.onlyDrift ? await withoutMarked(tier, all) : all;
+  const levels = wanted.writes ? mismatches.map(({ key, level }) => [key, level] as const) : [];
   const records = wanted.records
     .flatMap((key) => draft?.record(key) ?? [])
     .map((record) => [record.key, record] as const);
   const head = reading.state.head as string;
   const newHead = levels.length + records.length > 0 ? newMark() : head;
-  const { status } = await slot.write({
-    head,
-    newHead,
-    absent: [],
-    levels,
-    records,
-    postings: [],
-    soonestDue: NEVER,
-    backlogMax: 0,
-  });
-  return draft && status === 'written' ? differences : undefined;
+  // Even with nothing to set, this frees the lock and tells whether it held.
+  const write = { head, newHead, absent: [], levels, records, postings: [], soonestDue: NEVER, backlogMax: 0 };
+  if ((await slot.write(write)).status !== 'written' || !draft) return undefined;
+  return mismatches.flatMap(({ key, level, text }) => (text ? levelDifference(key, level, text, wanted.writes) : []));
 }

@@ -1,13 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type CommandName, KucunError } from '@kucun/core';
-import { type Handover, missingFrom, type StoreEvents } from '@kucun/core/adapter';
+import { type Handover, type HandoverStage, missingFrom, type StoreEvents } from '@kucun/core/adapter';
 import type { Tier } from '../tier.ts';
 import { Decider } from './decider.ts';
 import { drainSome, missingRecords, salvage } from './drain.ts';
 import type { DecidingSettings } from './settings.ts';
 import { NEVER, Slot, type SlotState } from './slot.ts';
+import { compareHandovers, isLive, stepBack, successorOf } from './stages.ts';
 
 /** A drainer that dies is replaced after this long. It only saves work: any number may drain at once. */
 const DRAINER_MS = 2000;
+/** How long a forced end waits for a sign that another process still reaches Redis and is draining it. */
+const FORCE_GRACE_MS = 2000;
 const STEPS_MAX = 10_000;
 
 export interface Errand {
@@ -18,6 +22,7 @@ export interface Errand {
   readonly takeBack?: boolean;
 }
 
+type Goal = { -readonly [Key in keyof Errand]: Errand[Key] };
 type Loss = Omit<StoreEvents['store:lost'], 'location'>;
 
 /**
@@ -27,7 +32,7 @@ type Loss = Omit<StoreEvents['store:lost'], 'location'>;
 export class Custody {
   /** As last read; `undefined` if the location was never handed over. */
   handover: Handover | undefined;
-  /** Present while the handover is open. */
+  /** Present while the handover is open or closing. */
   decider: Decider | undefined;
   /** Whether the stream had batches at the last look. */
   hasBacklog = false;
@@ -37,8 +42,10 @@ export class Custody {
   readonly #prefix: string;
   /** Deciders of ended epochs whose last batches are still to be looked for in the record. */
   #former: Decider[] = [];
+  /** Slots of epochs that the record has forgotten by going back in time. */
+  #forgotten: Slot[] = [];
   #clearedEpoch = 0;
-  #readAt = -Infinity;
+  #movedAt = -Infinity;
 
   constructor(tier: Tier, settings: DecidingSettings, prefix: string, location: string) {
     this.#tier = tier;
@@ -47,20 +54,26 @@ export class Custody {
     this.#location = location;
   }
 
-  /** Takes note of a handover that was read no earlier than `readAt`. */
-  see(handover: Handover | undefined, readAt: number): void {
-    if (readAt < this.#readAt) return;
+  /** Reads overtake each other. A step back is believed only from one that was asked for after the last change was known. */
+  see(handover: Handover | undefined, askedAt: number): void {
     const before = this.handover;
-    this.#readAt = readAt;
+    const order = compareHandovers(handover, before);
+    if (order < 0 && askedAt < this.#movedAt) return;
+    if (order !== 0) this.#movedAt = performance.now();
     this.handover = handover;
-    if (before?.epoch === handover?.epoch && before?.state === handover?.state) return;
+    if (
+      before?.epoch === handover?.epoch &&
+      (before?.state === handover?.state || (isLive(before) && isLive(handover)))
+    )
+      return;
     if (this.decider) this.#former.push(this.decider);
+    if (this.decider && order < 0) this.#forgotten.push(this.decider.slot);
     this.decider = undefined;
     if (!handover || handover.state === 'opening') return;
-    const { location, epoch, state } = handover;
-    if (state === 'open')
+    const { location, epoch } = handover;
+    if (handover.state !== 'kept')
       this.decider = new Decider(this.slotOf(epoch), this.#tier.record, location, this.#settings.backlogMax);
-    this.#tier.notify('store:decider', { location, decider: state === 'open' ? 'redis' : 'record', epoch });
+    this.#tier.notify('store:decider', { location, decider: this.decider ? 'redis' : 'record', epoch });
   }
 
   slotOf(epoch: number): Slot {
@@ -68,42 +81,49 @@ export class Custody {
   }
 
   async refresh(): Promise<void> {
-    const readAt = performance.now();
-    this.see((await this.#tier.record.handovers.list(this.#location))[0], readAt);
+    const askedAt = performance.now();
+    this.see((await this.#tier.record.handovers.list(this.#location))[0], askedAt);
   }
 
   /** Takes steps until none is left. One call at a time. */
   async tend(errand: Errand): Promise<void> {
-    const goal = { ...errand };
+    const goal: Goal = { ...errand };
     for (let steps = 0; await this.#step(goal); steps++) {
       if (steps === STEPS_MAX) throw new KucunError('UNAVAILABLE', 'The handover keeps changing. Try again.');
     }
     await this.#accountForFormer();
   }
 
-  /** Ends the epoch without Redis. What Redis has not drained is lost, and reported once Redis can be reached. */
+  /** Ends the epoch without Redis. What no other process drains is lost, and reported once Redis can be reached. */
   async fence(): Promise<void> {
     await this.refresh();
-    await this.#change(this.handover, { epoch: this.handover?.epoch ?? 0, state: 'kept' });
-    if (this.handover?.state !== 'kept') return this.fence();
+    for (let seen = this.handover; seen?.state !== 'kept'; seen = this.handover) {
+      if (seen?.state === 'closing') {
+        await sleep(FORCE_GRACE_MS);
+        await this.refresh();
+      }
+      if (compareHandovers(seen, this.handover) === 0) await this.#change(seen, stepBack(seen));
+    }
     await this.#accountForFormer();
   }
 
   /** True if there may be more to do. */
-  async #step(goal: { -readonly [Key in keyof Errand]: Errand[Key] }): Promise<boolean> {
+  async #step(goal: Goal): Promise<boolean> {
     const { handover, decider } = this;
-    if (handover && decider) return this.#stepOpen(handover, decider, goal);
+    if (this.#forgotten[0]) return this.#clearForgotten(this.#forgotten[0]);
+    if (goal.takeBack && handover?.state !== 'closing' && handover?.state !== 'kept')
+      return this.#change(handover, stepBack(handover));
+    if (handover && decider) return this.#stepLive(handover, decider, goal);
     if (handover?.state === 'opening') return this.#open(handover);
     const opens = handover ? goal.open === 'always' : goal.open !== undefined;
     if (handover && (opens || this.#tier.redis.isReady)) await this.#clear(handover);
-    if (!handover && goal.takeBack) return this.#change(undefined, { epoch: 0, state: 'kept' });
     if (!opens) return false;
     // Never hand a location to a Redis that is not there.
     await this.slotOf(0).levels([]);
     return this.#change(handover, { epoch: (handover?.epoch ?? 0) + 1, state: 'opening' });
   }
 
-  async #change(from: Handover | undefined, to: Pick<Handover, 'epoch' | 'state'>): Promise<true> {
+  async #change(from: Handover | undefined, to: HandoverStage): Promise<true> {
     await this.#tier.record.handovers.change(this.#location, from, to);
     await this.refresh();
     return true;
@@ -111,30 +131,29 @@ export class Custody {
 
   /** Redis must know the ids of the last window. If they are too many to copy, it asks the record until they are old. */
   async #open(handover: Handover): Promise<true> {
+    const { epoch } = handover;
     const { replayWindowMs } = this.#settings;
     const recent = await this.#tier.record.handovers.recentRecords(this.#location, replayWindowMs);
-    await this.slotOf(handover.epoch).open(recent ?? [], recent ? 0 : replayWindowMs);
-    await this.slotOf(handover.epoch - 1).remove();
-    return this.#change(handover, { epoch: handover.epoch, state: 'open' });
+    const opened = await this.slotOf(epoch).open(recent ?? [], recent ? 0 : replayWindowMs);
+    if (epoch > 1) await this.slotOf(epoch - 1).remove();
+    return this.#change(handover, opened ? { epoch, state: 'open' } : successorOf(handover));
   }
 
-  async #stepOpen(
-    handover: Handover,
-    decider: Decider,
-    goal: { drainTo?: number; takeBack?: boolean },
-  ): Promise<boolean> {
-    const { slot, lastUnconfirmed } = decider;
+  async #stepLive(handover: Handover, decider: Decider, goal: Goal): Promise<boolean> {
+    const { slot, lastWrite } = decider;
     const { drain, replayWindowMs } = this.#settings;
-    if (goal.takeBack) await slot.close('kept');
+    if (handover.state === 'closing') await slot.close();
     const state = await slot.inspect(handover, replayWindowMs, drain ? DRAINER_MS : 0);
-    if (!state.follows || state.lastWrite < lastUnconfirmed)
-      return this.#afterLoss(handover, slot, state, goal.takeBack);
-    decider.confirm(Math.min(handover.drained, lastUnconfirmed));
+    if (!state.follows) return this.#afterBreak(handover, decider, state);
+    // Others have written over a batch of ours that Redis lost. The stream is whole, so it is drained as usual.
+    const lostOwn = state.lastWrite < lastWrite;
+    if (lostOwn && !state.closed) return slot.close().then(() => true);
+    if (!lostOwn) decider.confirm(Math.min(handover.drained, lastWrite));
     this.hasBacklog = state.sequence > handover.drained;
     // A turn drains what is there when it starts, so that it ends however busy the location is.
     if (goal.drainTo === Infinity || (goal.drainTo === undefined && state.drains)) goal.drainTo = state.sequence;
     if (this.hasBacklog && (state.closed || handover.drained < (goal.drainTo ?? 0))) return this.#drain(slot, handover);
-    if (state.closed) return this.#end(handover, slot, state.closed);
+    if (state.closed) return this.#end(handover, decider);
     if (!this.hasBacklog && state.soonestDue <= state.now) {
       await slot.setSoonestDue(state.sequence, (await this.#tier.record.handovers.soonestDue()) ?? NEVER);
     }
@@ -143,28 +162,29 @@ export class Custody {
 
   async #drain(slot: Slot, handover: Handover): Promise<true> {
     const drained = await drainSome(this.#tier, slot, handover);
-    if (drained && this.handover?.epoch === drained.epoch && this.decider) this.see(drained, performance.now());
-    else await this.refresh();
+    if (drained) this.see(drained, -Infinity);
+    if (this.handover !== drained) await this.refresh();
     return true;
   }
 
-  async #afterLoss(seen: Handover, slot: Slot, state: SlotState, takesBack = false): Promise<true> {
+  /** The stream does not go on where the record has got to. */
+  async #afterBreak(seen: Handover, decider: Decider, state: SlotState): Promise<true> {
     // Another process may only have drained further, or ended the epoch.
     await this.refresh();
-    const { handover } = this;
-    if (handover?.epoch !== seen.epoch || handover.state !== 'open' || handover.mark !== seen.mark) return true;
-    const next = takesBack ? 'kept' : (state.closed ?? 'opening');
-    await slot.close(next);
-    await salvage(this.#tier, slot, handover);
-    const from = state.head && state.drained > handover.drained ? 'record' : 'redis';
-    return this.#end(handover, slot, next, { from, missing: await missingRecords(this.#tier, slot) });
+    if (compareHandovers(this.handover, seen) !== 0) return true;
+    const { slot } = decider;
+    await slot.close();
+    if (!(await salvage(this.#tier, slot, seen))) return true;
+    const from = state.head && state.drained > seen.drained ? 'record' : 'redis';
+    return this.#end(seen, decider, { from, missing: await missingRecords(this.#tier, slot) });
   }
 
-  /** A new epoch starts empty, so whatever was wrong in Redis goes with the old one. */
-  async #end(handover: Handover, slot: Slot, next: Handover['state'], loss?: Loss): Promise<true> {
-    await this.#change(handover, { epoch: handover.epoch + (next === 'kept' ? 0 : 1), state: next });
+  async #end(handover: Handover, decider: Decider, loss?: Loss): Promise<true> {
+    await this.#change(handover, successorOf(handover));
+    // It went from open to closing meanwhile, so it has not ended yet.
+    if (this.decider === decider) return true;
     await this.#accountForFormer(loss);
-    await slot.remove();
+    await decider.slot.remove();
     this.#clearedEpoch = handover.epoch;
     return true;
   }
@@ -172,12 +192,21 @@ export class Custody {
   /** An epoch that was fenced may have left commands in Redis that will never reach the record. */
   async #clear({ epoch }: Handover): Promise<void> {
     if (this.#clearedEpoch === epoch) return;
-    const slot = this.slotOf(epoch);
-    await slot.close('kept');
-    const missing = await missingRecords(this.#tier, slot);
-    if (missing.length > 0) await this.#accountForFormer({ from: 'redis', missing });
-    await slot.remove();
+    await this.#abandon(this.slotOf(epoch), 'redis');
     this.#clearedEpoch = epoch;
+  }
+
+  async #clearForgotten(slot: Slot): Promise<true> {
+    await this.#abandon(slot, 'record');
+    this.#forgotten = this.#forgotten.filter((other) => other !== slot);
+    return true;
+  }
+
+  async #abandon(slot: Slot, from: Loss['from']): Promise<void> {
+    await slot.close();
+    const missing = await missingRecords(this.#tier, slot);
+    if (missing.length > 0 || from === 'record') await this.#accountForFormer({ from, missing });
+    await slot.remove();
   }
 
   /** Reports a loss, together with all that this process was told `ok` for in ended epochs and the record lacks. */

@@ -8,6 +8,7 @@ import {
   type RecordStore,
   recordsOf,
   type StoredRecord,
+  UNSEEN_LEVEL,
   type Verdict,
   type Witness,
   witnessOf,
@@ -55,6 +56,7 @@ export class Decider {
   readonly #known: Map<string, LevelState> = new Map();
   #head: string | undefined;
   #sequence = 0;
+  #lastWrite = 0;
   #contended = false;
   #checksUntil = Infinity;
   #clock: { now: number; at: number } = { now: 0, at: -Infinity };
@@ -72,7 +74,12 @@ export class Decider {
     return this.#unconfirmed.at(-1)?.sequence ?? 0;
   }
 
-  /** The sequence of the last such batch with a record that is due, which the record's index cannot show yet. */
+  /** The sequence of this process's last batch. A Redis that tells of an earlier one has gone back in time. */
+  get lastWrite(): number {
+    return this.#lastWrite;
+  }
+
+  /** The sequence of the last unconfirmed batch with a record that is due, which the record's index cannot show yet. */
   get lastUnconfirmedDue(): number {
     const now = this.#now();
     return this.#unconfirmed.findLast(({ soonestDue }) => soonestDue <= now)?.sequence ?? 0;
@@ -86,6 +93,13 @@ export class Decider {
     this.#unconfirmed = this.#unconfirmed.filter(({ sequence }) => sequence > drained);
   }
 
+  /** No batch may be under way. */
+  async leave(): Promise<void> {
+    if (this.#lastWrite === 0) return;
+    this.#lastWrite = 0;
+    await this.slot.leave();
+  }
+
   async decide(operations: readonly Operation[]): Promise<Decided | Setback> {
     const levels = distinct(operations, levelsOf);
     const records = distinct(operations, recordsOf);
@@ -95,11 +109,10 @@ export class Decider {
     }
     const reading = await this.slot.read(levels, records, LOCK_MS);
     if (typeof reading === 'string') return reading;
-    // Redis has gone back to before a batch that it acknowledged.
-    if (reading.state.lastWrite < this.lastUnconfirmed) return 'ended';
+    if (reading.state.lastWrite < this.#lastWrite) return 'ended';
     this.#learn(reading, levels);
     const found = new Map(records.map((key, index) => [key, reading.records[index]]));
-    await Promise.all([this.#loadLevels(levels), this.#loadRecords(operations, found)]);
+    await this.#loadAbsent(operations, levels, found);
     return this.#write(operations, found, []);
   }
 
@@ -127,21 +140,22 @@ export class Decider {
     }
   }
 
-  /** A level that Redis does not have has nothing waiting in the stream, so the record's is current. */
-  async #loadLevels(keys: readonly string[]): Promise<void> {
-    const absent = keys.filter((key) => !this.#known.has(key));
-    if (absent.length === 0) return;
-    for (const [index, level] of (await this.#record.levels(absent)).entries())
-      this.#known.set(absent[index] as string, level);
-  }
-
-  async #loadRecords(operations: readonly Operation[], found: Map<string, StoredRecord | undefined>): Promise<void> {
+  /** What Redis does not have has nothing waiting in the stream, so the record's is current. */
+  async #loadAbsent(
+    operations: readonly Operation[],
+    allLevels: readonly string[],
+    found: Map<string, StoredRecord | undefined>,
+  ): Promise<void> {
     const checksAll = this.#now() < this.#checksUntil;
-    const keys = distinct(operations, ({ records, trustsRecentIds }) => (trustsRecentIds && !checksAll ? [] : records));
-    const loads = keys
-      .filter((key) => !found.get(key))
-      .map(async (key) => found.set(key, (await this.#record.findRecords({ key, location: this.#location }))[0]));
-    await Promise.all(loads);
+    const checked = distinct(operations, ({ records, trustsRecentIds }) =>
+      trustsRecentIds && !checksAll ? [] : records,
+    );
+    const records = checked.filter((key) => !found.get(key));
+    const levels = allLevels.filter((key) => !this.#known.has(key));
+    if (levels.length + records.length === 0) return;
+    const rows = await this.#record.handovers.read(this.#location, levels, records);
+    for (const key of levels) this.#known.set(key, rows.levels.get(key) ?? UNSEEN_LEVEL);
+    for (const key of records) found.set(key, rows.records.get(key));
   }
 
   /** A batch that posts nothing is sent too, since its refusals hold only if the state was current. */
@@ -172,8 +186,10 @@ export class Decider {
     this.#head = reply.status === 'written' ? newHead : head;
     if (reply.status !== 'written') return reply.status;
     for (const [key, level] of draft.levels) this.#known.set(key, level);
-    if (postings.length > 0)
-      this.#unconfirmed.push({ sequence: ++this.#sequence, soonestDue, witnesses: postings.map(witnessOf) });
+    if (postings.length > 0) {
+      this.#lastWrite = ++this.#sequence;
+      this.#unconfirmed.push({ sequence: this.#sequence, soonestDue, witnesses: postings.map(witnessOf) });
+    }
     return { verdicts, hasDue: reply.soonestDue <= reply.now };
   }
 }

@@ -3,6 +3,7 @@ import {
   type Applied,
   type Batcher,
   type DueRange,
+  EVERYWHERE,
   groupBy,
   input,
   type JoinedTransaction,
@@ -18,6 +19,7 @@ import {
   sharedRuns,
 } from '@kucun/core/adapter';
 import { isRedisFailure } from '../../connection/errors.ts';
+import { packQuantities } from '../packing.ts';
 import { type Tier, TierStore } from '../tier.ts';
 import type { Decider } from './decider.ts';
 import type { DecidingSettings } from './settings.ts';
@@ -51,9 +53,10 @@ export class DecidingStore extends TierStore {
   }
 
   apply<Result>(operation: Operation<Result>, joined?: JoinedTransaction): Promise<Applied<Result>> {
-    // The record refuses a transaction at a location that is Redis's.
-    if (joined) return this.record.apply(operation, joined);
-    if (operation.repairsRecord) return this.record.apply(operation).finally(() => this.#steward.alignStale());
+    // The record refuses a transaction at a location that is Redis's, and keeps what belongs to no location.
+    if (joined || operation.location === EVERYWHERE) return this.record.apply(operation, joined);
+    if (operation.repairsRecord)
+      return this.record.apply(operation).finally(() => this.#steward.alignStale(operation.location));
     const site = this.#sites.get(operation.location);
     const applying = site?.apply(operation) ?? this.#site(operation.location).then((made) => made.apply(operation));
     return applying as Promise<Applied<Result>>;
@@ -78,6 +81,7 @@ export class DecidingStore extends TierStore {
   override async findRecords(query: RecordQuery, transaction?: HostTransaction): Promise<readonly StoredRecord[]> {
     if (transaction) return this.record.findRecords(query, transaction);
     if ('key' in query) {
+      if (query.location === EVERYWHERE) return this.record.findRecords(query);
       if (!this.#sites.get(query.location)?.custody.decider) await this.#surveys.call();
       const record = await this.#sites.get(query.location)?.find(query.key);
       return record ? [record] : this.record.findRecords(query);
@@ -98,6 +102,7 @@ export class DecidingStore extends TierStore {
 
   /** Makes Redis decide for a location. The first command there does so too, unless it has been taken back. */
   async handOver(location: string): Promise<void> {
+    if (location === EVERYWHERE) throw input.expected('location', 'the name of one location', location);
     const site = await this.#site(input.name(location, 'location'));
     await site.custody.refresh();
     await site.tend({ open: 'always', drainTo: 0 });
@@ -110,6 +115,8 @@ export class DecidingStore extends TierStore {
     if (force && !this.tier.redis.isReady) return site.custody.fence();
     try {
       await site.custody.refresh();
+      // Without Redis it could not be finished, so it is not begun.
+      await site.custody.decider?.slot.levels([]);
       await site.tend({ takeBack: true });
     } catch (error) {
       if (!force || !isRedisFailure(error)) throw error;
@@ -130,8 +137,8 @@ export class DecidingStore extends TierStore {
     this.#steward.tick();
   }
 
-  protected finish(): Promise<void> {
-    return this.#steward.finish();
+  protected finish(isLast: boolean): Promise<void> {
+    return this.#steward.finish(isLast);
   }
 
   async #drainOwn(sequenceOf: (decider: Decider) => number): Promise<void> {
@@ -151,10 +158,10 @@ export class DecidingStore extends TierStore {
 
   /** Learns every location's handover. */
   async #survey(): Promise<void> {
-    const readAt = performance.now();
+    const askedAt = performance.now();
     const handovers = new Map((await this.record.handovers.list()).map((handover) => [handover.location, handover]));
     for (const location of handovers.keys()) if (!this.#sites.has(location)) await this.#site(location);
-    for (const [location, site] of this.#sites) site.custody.see(handovers.get(location), readAt);
+    for (const [location, site] of this.#sites) site.custody.see(handovers.get(location), askedAt);
   }
 
   async #readJournal(after: string, limit: number): Promise<PostingPage> {
@@ -172,12 +179,16 @@ export class DecidingStore extends TierStore {
 
   async *#compare({ repair }: CompareOptions): AsyncGenerator<Comparison> {
     await this.#surveys.call();
-    for (const [location, site] of this.#sites) {
-      await site.tend({ drainTo: 0 });
-      for await (const levels of site.custody.decider?.slot.levelKeys() ?? []) {
-        if (levels.length === 0) continue;
-        const differences = await this.#steward.driftOf(location, site, levels, repair);
-        yield { checked: levels.length, differences };
+    for (const site of this.#sites.values()) {
+      await site.tend({ drainTo: this.#settings.drain ? Infinity : 0 });
+      for await (const page of site.custody.decider?.slot.levelPages() ?? []) {
+        // Only the levels that differ at a glance are worth pausing the sale for.
+        const recorded = await this.record.levels(page.map(([key]) => key));
+        const levels = page
+          .filter(([, text], index) => !text.startsWith(packQuantities(recorded[index] as LevelState)))
+          .map(([key]) => key);
+        const wanted = { levels, records: [], writes: repair, onlyDrift: true };
+        yield { checked: page.length, differences: (levels.length > 0 && (await site.align(wanted))) || [] };
       }
     }
   }

@@ -3,6 +3,7 @@ import {
   commandName,
   type Handover,
   missingFrom,
+  type Posting,
   parseRecordKey,
   type StoredRecord,
   type Witness,
@@ -18,7 +19,7 @@ import type { Slot } from './slot.ts';
 export async function drainSome(tier: Tier, slot: Slot, handover: Handover): Promise<Handover | undefined> {
   const batches = await slot.batchesAfter(handover.drained);
   const last = batches.at(-1);
-  if (!last || batches[0]?.drained !== handover.drained + 1) return undefined;
+  if (!last || batches[0]?.after !== handover.mark) return undefined;
   const progress = { drained: last.drained, mark: last.mark };
   const leftOut = await tier.record.handovers.absorb(
     handover,
@@ -26,21 +27,33 @@ export async function drainSome(tier: Tier, slot: Slot, handover: Handover): Pro
     batches.flatMap(({ postings }) => postings),
   );
   if (!leftOut) return undefined;
-  const commands = leftOut.map(witnessOf).map(commandName);
-  if (commands.length > 0) tier.notify('store:duplicates', { location: handover.location, commands });
+  if (leftOut.length > 0) await reportLeftOut(tier, handover.location, leftOut);
   return { ...handover, ...progress };
 }
 
-/** After a loss the sequence means nothing. Offers the record all that is left, and its records tell what it has. */
-export async function salvage(tier: Tier, slot: Slot, handover: Handover): Promise<void> {
+/** A later step of a hold that Redis took for new may be no replay itself, so it has to be sent again. */
+async function reportLeftOut(tier: Tier, location: string, postings: readonly Posting[]): Promise<void> {
+  const isFirstStep = ({ records }: Posting): boolean => records.every(({ version }) => version === 1);
+  const firsts = postings.filter(isFirstStep).map(witnessOf);
+  const absent = await missingFrom(tier.record, firsts);
+  const absentNames = new Set(absent.map((name) => JSON.stringify(name)));
+  const commands = firsts.map(commandName).filter((name) => !absentNames.has(JSON.stringify(name)));
+  const later = postings.filter((posting) => !isFirstStep(posting));
+  const missing = [...absent, ...later.map(witnessOf).map(commandName)];
+  if (commands.length > 0) tier.notify('store:duplicates', { location, commands });
+  if (missing.length > 0) tier.notify('store:lost', { from: 'redis', location, missing });
+}
+
+/**
+ * After a loss the sequence means nothing. Offers the record all that is left, and its records tell what it has.
+ * False if the handover has moved on meanwhile.
+ */
+export async function salvage(tier: Tier, slot: Slot, handover: Handover): Promise<boolean> {
   for (let after = 0; ; ) {
     const batches = await slot.batchesAfter(after);
-    if (batches.length === 0) return;
-    await tier.record.handovers.absorb(
-      handover,
-      handover,
-      batches.flatMap(({ postings }) => postings),
-    );
+    if (batches.length === 0) return true;
+    const postings = batches.flatMap((batch) => batch.postings);
+    if (!(await tier.record.handovers.absorb(handover, handover, postings))) return false;
     after = batches.at(-1)?.drained ?? after;
   }
 }

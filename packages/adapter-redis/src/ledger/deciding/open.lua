@@ -1,6 +1,7 @@
 -- Starts an epoch, unless it has been started.
 -- ARGV: a head; recent records as JSON pairs; for how long new ids must also be looked up in the record
-if redis.call('HEXISTS', STATE, 'head') == 1 then return 0 end
+-- Reply: 0 if the epoch is over, else 1
+if redis.call('EXISTS', STATE) == 1 then return redis.call('HEXISTS', STATE, 'head') end
 local now = clock()
 -- Redis keeps no empty hash, and an absent one must mean a loss.
 redis.call('HSET', RECORDS, '', '')

@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import {
   decodePostings,
   encodePostings,
-  type Handover,
   type LevelState,
   type Posting,
   type Progress,
@@ -17,6 +16,7 @@ import inspectSource from './inspect.lua?raw';
 import noteSource from './note.lua?raw';
 import openSource from './open.lua?raw';
 import readSource from './read.lua?raw';
+import removeSource from './remove.lua?raw';
 import prelude from './slot.lua?raw';
 import writeSource from './write.lua?raw';
 
@@ -28,6 +28,7 @@ const WRITE = script(writeSource, true);
 const INSPECT = script(inspectSource);
 const BATCHES = script(batchesSource);
 const NOTE = script(noteSource);
+const REMOVE = script(removeSource);
 
 export const NEVER: number = Number.MAX_SAFE_INTEGER;
 /** Its hex form still fits a `max_allowed_packet` of 4 MB. */
@@ -41,8 +42,8 @@ export function newMark(): string {
 export interface SlotState {
   /** Changes with every write. Absent if the state is lost or was never there. */
   readonly head: string | undefined;
-  /** What the handover is to become; no more writes are taken. */
-  readonly closed: Handover['state'] | undefined;
+  /** No more writes are taken. */
+  readonly closed: boolean;
   readonly now: number;
   readonly sequence: number;
   /** The record's progress, as Redis last heard it. */
@@ -59,7 +60,7 @@ export interface SlotState {
 function readState(fields: Record<string, string | boolean | undefined>): SlotState {
   return {
     head: (fields.head || undefined) as string | undefined,
-    closed: (fields.closed || undefined) as Handover['state'] | undefined,
+    closed: Boolean(fields.closed),
     now: Number(fields.now),
     sequence: Number(fields.sequence),
     drained: Number(fields.drained),
@@ -95,6 +96,8 @@ export interface WriteReply {
 }
 
 export interface Batch extends Progress {
+  /** The mark of the batch before. */
+  readonly after: string;
   readonly postings: Posting[];
 }
 
@@ -111,12 +114,13 @@ export class Slot {
     this.#keys = [`${start}state`, `${start}records`, `${start}older-records`, `${start}stream`];
   }
 
-  async open(records: readonly StoredRecord[], checksMs: number): Promise<void> {
+  /** False if the epoch is over. */
+  async open(records: readonly StoredRecord[], checksMs: number): Promise<boolean> {
     const pairs = packPairs(
       records.map((record) => [record.key, record] as const),
       packRecord,
     );
-    await this.#redis.run(OPEN, this.#keys, [newMark(), pairs, checksMs]);
+    return Number(await this.#redis.run(OPEN, this.#keys, [newMark(), pairs, checksMs])) === 1;
   }
 
   async read(
@@ -171,16 +175,20 @@ export class Slot {
   }
 
   async batchesAfter(sequence: number): Promise<Batch[]> {
-    const rows = await this.#redis.run<[string, string, string][]>(BATCHES, this.#keys, [sequence, BATCHES_BYTES]);
-    return rows.map(([drained, mark, postings]) => ({
+    const rows = await this.#redis.run<[string, string, string, string][]>(BATCHES, this.#keys, [
+      sequence,
+      BATCHES_BYTES,
+    ]);
+    return rows.map(([drained, after, mark, postings]) => ({
+      after,
       drained: Number(drained),
       mark,
       postings: decodePostings(postings),
     }));
   }
 
-  async close(next: Handover['state']): Promise<void> {
-    await this.#redis.run(NOTE, this.#keys, ['closed', '', 'closed', next]);
+  async close(): Promise<void> {
+    await this.#redis.run(NOTE, this.#keys, ['closed', '', 'closed', 1]);
   }
 
   /** Does nothing if a batch has come since `sequence`, since that may hold an earlier one. */
@@ -192,9 +200,9 @@ export class Slot {
     await this.#redis.write('hdel', [this.#keys[0], `writer:${this.writer}`, 'drainer']);
   }
 
-  async *levelKeys(): AsyncGenerator<string[]> {
+  async *levelPages(): AsyncGenerator<[key: string, text: string][]> {
     for await (const page of this.#redis.scanHash(this.#keys[0], FIELDS_PER_SCAN)) {
-      yield page.map(([field]) => field).filter((field) => field.includes('|'));
+      yield page.filter(([field]) => field.includes('|'));
     }
   }
 
@@ -207,6 +215,6 @@ export class Slot {
   }
 
   async remove(): Promise<void> {
-    await this.#redis.write('unlink', this.#keys);
+    await this.#redis.run(REMOVE, this.#keys, []);
   }
 }

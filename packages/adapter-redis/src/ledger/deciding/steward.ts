@@ -1,11 +1,14 @@
-import type { Difference, LevelKey } from '@kucun/core';
-import { groupBy, levelKey } from '@kucun/core/adapter';
+import { groupBy, type StaleKeys } from '@kucun/core/adapter';
 import type { Tier } from '../tier.ts';
 import type { DecidingSettings } from './settings.ts';
 import type { Site } from './site.ts';
+import { inPortions, stalePages } from './stale.ts';
 
 /** How often a location is looked at when this process knows of no backlog there. */
 const IDLE_LOOK_MS = 400;
+const ALIGNING = 'bringing added stock to Redis';
+/** Of one location in one turn; the rest wait for the next. */
+const MARKS_AT_ONCE = 2000;
 
 /** The background work of the mode where Redis decides: it drains, notices losses, and passes on stock added in MySQL. */
 export class Steward {
@@ -30,55 +33,68 @@ export class Steward {
       await this.#survey();
       if (!this.#tier.redis.isReady) return;
       for (const site of this.#sites.values()) this.#look(site);
-      this.#start('stale', 'bringing added stock to Redis', () => this.alignStale());
+      this.#start('stale', ALIGNING, () => this.#startAligning());
     });
   }
 
-  /** Drains all that Redis has now, unless draining is left to another process. */
-  async finish(): Promise<void> {
-    while (this.#underWay.size > 0) await Promise.all(this.#underWay.values());
-    if (this.#settings.drain) await this.#survey();
-    for (const site of this.#sites.values()) {
-      if (this.#settings.drain && site.custody.decider) await site.tend({ drainTo: Infinity });
-      const { decider } = site.custody;
-      if (decider?.lastUnconfirmed === 0 && this.#tier.redis.isReady) await decider.slot.leave();
-    }
+  /**
+   * Drains all that Redis has now, unless draining is left to another process. A failure is the caller's only if commands
+   * of this process are left behind.
+   */
+  async finish(isLast: boolean): Promise<void> {
+    while (isLast && this.#underWay.size > 0) await Promise.all(this.#underWay.values());
+    const { drain } = this.#settings;
+    if (drain && this.#tier.redis.isReady) await this.#survey().catch(() => {});
+    const finishing = [...this.#sites.values()].map(async (site) => {
+      const owes = (): boolean => Boolean(site.custody.decider?.lastUnconfirmed);
+      try {
+        if (drain && site.custody.decider && (owes() || this.#tier.redis.isReady))
+          await site.tend({ drainTo: Infinity });
+        if (isLast && !owes() && this.#tier.redis.isReady) await site.custody.decider?.leave();
+      } catch (error) {
+        if (owes()) throw error;
+      }
+    });
+    await Promise.allSettled(finishing);
+    await Promise.all(finishing);
   }
 
-  async alignStale(): Promise<void> {
-    const { handovers } = this.#tier.record;
-    const stale = await handovers.staleKeys();
-    // The handovers must be newer than the keys, or an epoch that has just opened would miss them.
-    if (stale.length > 0) await this.#survey();
-    for (const [location, some] of groupBy(stale, (keys) => keys.location)) {
-      const levels = [...new Set(some.flatMap((keys) => keys.levels))];
-      const records = [...new Set(some.flatMap((keys) => keys.records))];
+  /** Brings a location's changes in the record to Redis now. */
+  async alignStale(location: string): Promise<void> {
+    await this.#align(location, (await this.#marks()).get(location) ?? []);
+  }
+
+  /** Each location by itself, so that one whose Cluster node is down holds up no other. */
+  async #startAligning(): Promise<void> {
+    for (const [location, marks] of await this.#marks())
+      this.#start(`stale ${location}`, ALIGNING, () => this.#align(location, marks));
+  }
+
+  async #marks(): Promise<Map<string, StaleKeys[]>> {
+    const byLocation = new Map<string, StaleKeys[]>();
+    for await (const page of stalePages(this.#tier)) {
+      for (const [location, some] of groupBy(page, (mark) => mark.location)) {
+        const marks = byLocation.get(location) ?? [];
+        if (marks.length < MARKS_AT_ONCE) byLocation.set(location, [...marks, ...some]);
+      }
+    }
+    // The handovers must be newer than the marks, or an epoch that has just opened would miss them.
+    if (byLocation.size > 0) await this.#survey();
+    return byLocation;
+  }
+
+  async #align(location: string, marks: readonly StaleKeys[]): Promise<void> {
+    for (const portion of inPortions(marks)) {
+      const levels = [...new Set(portion.flatMap((mark) => mark.levels))];
+      const records = [...new Set(portion.flatMap((mark) => mark.records))];
       await this.#sites.get(location)?.align({ levels, records, writes: true });
-      await handovers.forgetStaleKeys(some.map(({ id }) => id));
+      await this.#tier.record.handovers.forgetStaleKeys(portion.map(({ id }) => id));
     }
-  }
-
-  /** Differences that are only on their way to Redis, as stale keys, are no drift. */
-  async driftOf(location: string, site: Site, levels: readonly string[], repair: boolean): Promise<Difference[]> {
-    const keyOf = ({ subject }: Difference): string => levelKey(subject as LevelKey);
-    const differing = async (keys: readonly string[]): Promise<Difference[]> =>
-      keys.length === 0 ? [] : ((await site.align({ levels: keys, records: [], writes: false })) ?? []);
-    const first = await differing(levels);
-    if (first.length === 0) return [];
-    const stale = await this.#tier.record.handovers.staleKeys();
-    const pending = new Set(stale.filter((keys) => keys.location === location).flatMap((keys) => keys.levels));
-    // What was on its way at the first look is still marked, or has arrived and now differs no more or in another way.
-    const gapOf = ({ expected, actual }: Difference): number =>
-      ((expected as { version: number } | null)?.version ?? 0) - ((actual as { version?: number }).version ?? 0);
-    const gaps = new Map(first.filter((one) => !pending.has(keyOf(one))).map((one) => [keyOf(one), gapOf(one)]));
-    const drift = (await differing([...gaps.keys()])).filter((one) => gaps.get(keyOf(one)) === gapOf(one));
-    if (repair && drift.length > 0) await site.align({ levels: drift.map(keyOf), records: [], writes: true });
-    return drift.map((difference) => ({ ...difference, repaired: repair }));
   }
 
   #look(site: Site): void {
-    const { hasBacklog, decider } = site.custody;
-    const idle = !hasBacklog && !decider?.lastUnconfirmed;
+    const { hasBacklog, decider, handover } = site.custody;
+    const idle = !(decider && hasBacklog) && !decider?.lastUnconfirmed && handover?.state !== 'closing';
     if (idle && performance.now() - (this.#lookedAt.get(site) ?? -Infinity) < IDLE_LOOK_MS) return;
     this.#lookedAt.set(site, performance.now());
     this.#start(site, 'draining Redis to MySQL', () => site.tend({}));

@@ -5,7 +5,7 @@ import { ledgerConformance } from '@kucun/testing';
 import { Redis } from 'ioredis';
 import { createPool, type Pool } from 'mysql2/promise';
 import { afterAll, beforeAll, test } from 'vitest';
-import { createDatabase, type Database, describeWith, serverUrl } from '../../../test/servers/index.ts';
+import { createDatabase, type Database, describeWith, serverUrl } from '../../../../test/servers/index.ts';
 
 for (const acknowledge of ['record', 'redis'] as const) {
   describeWith(['mysql', 'redis'], `redisStore, acknowledged by ${acknowledge}`, () => {

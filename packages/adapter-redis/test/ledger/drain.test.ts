@@ -1,0 +1,252 @@
+import { createLedger } from '@kucun/core';
+import { Redis } from 'ioredis';
+import { expect, test } from 'vitest';
+import { describeWith } from '../../../../test/servers/index.ts';
+import {
+  crowd,
+  eventually,
+  holdNext,
+  idsOf,
+  kept,
+  location,
+  OK,
+  openWorld,
+  order,
+  outcome,
+  proxyTo,
+  REPLAYED,
+  tally,
+  times,
+} from './fixture.ts';
+
+describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
+  const recordsInRedis = async (world) =>
+    (await Promise.all((await world.keys('records')).map((key) => world.redis.hkeys(key)))).flat().filter(Boolean);
+
+  test('a script whose reply is lost and that the driver sends again counts once', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const proxy = await proxyTo(world.redisUrl);
+    const { ledger, level, heard } = await world.open('redis', { client: kept(new Redis(proxy.url)) });
+    await ledger.reserve(order('first', { A: 1 }));
+    const dropped = proxy.dropReply('["reserve","twice"');
+    expect(await ledger.reserve(order('twice', { A: 1 }))).toEqual(OK);
+    await dropped;
+    expect(await level()).toEqual([10, 2]);
+    await world.recorded(10, 2);
+    expect([heard.lost, heard.duplicates]).toEqual([[], []]);
+  });
+
+  test('with drain: false MySQL gets nothing until another process drains, which close() finishes', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const seller = await world.open('redis', { drain: false });
+    await seller.ledger.reserve(order('first', { A: 1 }));
+    await seller.ledger.close();
+    expect(await world.direct.level()).toEqual([10, 0]);
+    await (await world.open('redis')).ledger.close();
+    expect(await world.direct.level()).toEqual([10, 1]);
+  });
+
+  test("a drainer killed between MySQL's commit and its own acknowledgement is taken over, and all counts once", async () => {
+    const world = await openWorld({ stock: { A: 300 } });
+    const seller = await world.open('redis', { drain: false });
+    await seller.store.warm({ location });
+    const proxy = await proxyTo(world.mysqlUrl);
+    const committed = proxy.dropReply(/COMMIT$/, { hang: true });
+    await seller.ledger.reserve(order('first', { A: 1 }));
+    const doomed = await world.start('seller', { acknowledge: 'redis', name: 'doomed', mysqlUrl: proxy.url });
+    await committed;
+    await doomed.kill();
+    expect((await world.direct.level())[1]).toBeGreaterThan(0);
+    await seller.ledger.receive(order('more', { A: 100 }));
+    await crowd([seller.ledger]).soldOut;
+    const heir = await world.open('redis');
+    await world.recorded(400, 400);
+    expect([seller.heard.errors, heir.heard.errors, heir.heard.duplicates]).toEqual([[], [], []]);
+  });
+
+  test('of two drains with the same batches, the slower writes nothing', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const slow = await world.open('redis');
+    const absorbing = holdNext(slow.record.handovers, 'absorb');
+    await slow.ledger.reserve(order('first', { A: 1 }));
+    await absorbing.reached;
+    const quick = await world.open('redis');
+    await quick.ledger.reserve(order('second', { A: 1 }));
+    await quick.ledger.close();
+    absorbing.go();
+    await slow.ledger.close();
+    await world.recorded(10, 2);
+    expect([slow.heard.errors, slow.heard.duplicates]).toEqual([[], []]);
+  });
+
+  test('while MySQL is down the backlog is bounded, and callers get an error instead of a false ok', async () => {
+    const world = await openWorld({ stock: { A: 1000 } });
+    const proxy = await proxyTo(world.mysqlUrl);
+    const pool = world.newPool({ uri: proxy.url });
+    const { ledger, store, heard } = await world.open('redis', { pool, backlogMax: 20, timeoutMs: 1500 });
+    await store.warm({ location });
+    proxy.down();
+    const told = [];
+    for (let n = 0; n < 21; n++) told.push(await outcome(ledger.reserve(order(`order-${n}`, { A: 1 }))));
+    expect(tally(told)).toEqual({ ok: 20, OVERLOADED: 1 });
+    expect(await ledger.reserve(order('order-0', { A: 1 }))).toEqual(REPLAYED);
+    proxy.restore();
+    await world.recorded(1000, 20);
+    expect(await ledger.reserve(order('order-20', { A: 1 }))).toEqual(OK);
+    expect(heard.lost).toEqual([]);
+  });
+
+  test("a batch past the server's max_allowed_packet is written in parts", async () => {
+    const world = await openWorld({ stock: { A: 100 } });
+    const pool = world.newPool();
+    // The limit is global, so the store is told of a smaller one.
+    pool.on('connection', (connection) => {
+      const { query } = connection;
+      const lower = (sql) => sql.replace('@@max_allowed_packet', '20000');
+      connection.query = (sql, ...rest) =>
+        query.call(
+          connection,
+          typeof sql === 'string' ? lower(sql) : Object.assign(sql, { sql: lower(sql.sql) }),
+          ...rest,
+        );
+    });
+    const { ledger, heard } = await world.open('redis', { pool });
+    const meta = { note: 'x'.repeat(3000) };
+    await Promise.all(times(100, (n) => ledger.reserve(order(`order-${n}`, { A: 1 }, { meta }))));
+    await ledger.close();
+    await world.recorded(100, 100);
+    expect(await world.query('SELECT batch FROM kucun_journal WHERE bytes>20000')).toEqual([]);
+    expect(heard.errors).toEqual([]);
+  });
+
+  test('ids leave Redis after the replay window but never before the drain, which catches an older replay', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const seller = await world.open('redis', { drain: false, replayWindowMs: 1 });
+    await seller.ledger.deduct(order('old', { A: 1 }));
+    for (let looks = 0; looks < 4; looks++)
+      await seller.store.handOver(location).then(() => world.query('DO SLEEP(0.005)'));
+    expect(await seller.ledger.deduct(order('old', { A: 1 }))).toEqual(REPLAYED);
+
+    const drainer = await world.open('redis', { replayWindowMs: 1 });
+    await eventually(async () => expect(await recordsInRedis(world)).toEqual([]));
+    expect(await seller.ledger.deduct(order('old', { A: 1 }))).toEqual(OK);
+    await eventually(() =>
+      expect(drainer.heard.duplicates).toMatchObject([{ commands: [{ kind: 'deduct', id: 'old' }] }]),
+    );
+    await eventually(async () => expect(await seller.level()).toEqual([9, 0]));
+    await world.recorded(9, 0);
+    expect(drainer.heard.lost).toEqual([]);
+  });
+
+  test('a hold that has left Redis can still be settled, and a step that a late replay spoils is reported', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const { ledger, heard, record, level } = await world.open('redis', { replayWindowMs: 1 });
+    await ledger.reserve(order('old', { A: 1 }));
+    await ledger.extend({ reservation: 'old', ttlMs: null });
+    await eventually(async () => expect(await recordsInRedis(world)).toEqual([]));
+    const absorbing = holdNext(record.handovers, 'absorb');
+    await ledger.reserve(order('old', { A: 1 }));
+    await ledger.commit({ reservation: 'old' });
+    absorbing.go();
+    await eventually(() => expect(heard.lost).toMatchObject([{ missing: [{ kind: 'commit', id: 'old' }] }]));
+    await eventually(async () => expect(await level()).toEqual([10, 1]));
+    expect(await ledger.commit({ reservation: 'old' })).toEqual(OK);
+    await world.recorded(9, 0);
+  });
+
+  test('a receipt sent both through Redis and straight to MySQL counts once, even before the drain', async () => {
+    const world = await openWorld({ stock: { A: 1 } });
+    const { ledger, level } = await world.open('redis', { drain: false });
+    await ledger.receive(order('po', { A: 5 }));
+    await world.direct.ledger.receive(order('po', { A: 5 }));
+    await eventually(async () => expect(await world.query('SELECT id FROM kucun_stale_keys')).toEqual([]));
+    expect(await level()).toEqual([6, 0]);
+  });
+
+  test('hundreds of receipts straight into MySQL reach a busy Redis, while another location cannot be aligned', async () => {
+    const world = await openWorld({ stock: { A: 100_000 } });
+    const { ledger, store, level, record } = await world.open('redis', { timeoutMs: 60_000 });
+    await store.handOver('stuck');
+    const sale = crowd([ledger], 4);
+    await sale.sells(1);
+    const stuck = holdNext(record.handovers, 'read', 'before', (where) => where === 'stuck');
+    for (let n = 0; n < 110; n++) await world.direct.ledger.receive(order(`po-${n}`, { A: 1 }, { location: 'stuck' }));
+    for (let n = 0; n < 110; n++) await world.direct.ledger.receive(order(`po-${n}`, { A: 1 }));
+    await eventually(async () => expect((await level())[0]).toBe(100_110));
+    stuck.go();
+    await sale.stop();
+    expect(await level()).toEqual([100_110, sale.won.length]);
+    await world.recorded(100_110, sale.won.length);
+  });
+
+  test.each([
+    ['every key', '', ['undrained']],
+    ['the stream', ':stream', ['undrained']],
+    ['the levels', ':state', []],
+    ['the recent ids', ':records', []],
+  ])('the loss of %s is reported, and levels return to the record', async (_, end, missing) => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const first = await world.open('redis');
+    await first.ledger.reserve(order('drained', { A: 1 }));
+    await first.ledger.close();
+    const { ledger, level, heard } = await world.open('redis', { drain: false });
+    await ledger.reserve(order('undrained', { A: 1 }));
+    await world.flush(end);
+    await eventually(() => expect(heard.lost).toMatchObject([{ from: 'redis', location }]));
+    expect(idsOf(heard.lost)).toEqual(missing);
+    expect(await level()).toEqual([10, 2 - missing.length]);
+    expect(await ledger.reserve(order('drained', { A: 1 }))).toEqual(REPLAYED);
+    expect(await ledger.reserve(order('undrained', { A: 1 }))).toEqual(missing.length > 0 ? OK : REPLAYED);
+    await world.open('redis');
+    await world.recorded(10, 2);
+  });
+
+  async function snapshot(world) {
+    const past = await Promise.all((await world.keys()).map(async (key) => [key, await world.redis.dumpBuffer(key)]));
+    return () => world.redis.multi(past.map(([key, dump]) => ['restore', key, 0, dump, 'REPLACE'])).exec();
+  }
+
+  test("a lost batch that another process has written over is reported by its own, and the other's is kept", async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const [loser, other] = [await world.open('redis', { drain: false }), await world.open('redis', { drain: false })];
+    await other.ledger.reserve(order('first', { A: 1 }));
+    const goBack = await snapshot(world);
+    await loser.level();
+    const paused = holdNext(loser.record.handovers, 'list');
+    await paused.reached;
+    await loser.ledger.reserve(order('lost', { A: 1 }));
+    await goBack();
+    await other.ledger.reserve(order('kept', { A: 2 }));
+    paused.go();
+    await eventually(() => expect(idsOf(loser.heard.lost)).toEqual(['lost']));
+    await world.recorded(10, 3);
+    expect(idsOf(other.heard.lost)).toEqual([]);
+  });
+
+  test('a Redis that went back to before a drained batch does not sell its units again', async () => {
+    const world = await openWorld({ stock: { A: 2 } });
+    const { ledger, store, record, heard } = await world.open('redis');
+    await ledger.reserve(order('first', { A: 1 }));
+    const goBack = await snapshot(world);
+    await ledger.reserve(order('second', { A: 1 }));
+    await world.recorded(2, 2);
+    await store.handOver(location);
+    await holdNext(record.handovers, 'list', 'before', (where) => where === undefined).reached;
+    await goBack();
+    expect(await outcome(ledger.reserve(order('third', { A: 1 })))).toBe('insufficient');
+    expect(heard.lost).toEqual([{ from: 'redis', location, missing: [] }]);
+  });
+
+  test('a ledger that closes does not disturb another on the same store', async () => {
+    const world = await openWorld({ stock: { A: 100_000 } });
+    const { ledger, store, heard } = await world.open('redis');
+    const sale = crowd([ledger], 4);
+    for (let round = 0; round < 10; round++) {
+      await sale.sells(10);
+      await createLedger({ store }).close();
+    }
+    await sale.stop();
+    await world.recorded(100_000, sale.won.length);
+    expect([sale.errors, heard.errors, heard.decider.length]).toEqual([[], [], 1]);
+  });
+});
