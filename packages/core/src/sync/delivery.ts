@@ -8,7 +8,19 @@ import { messageOf } from '../support/errors.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import { toFailure } from './failures.ts';
-import { atRest, boarded, type Flight, forgotten, isLive, landed, nextCheckAt, type Slot, slotKey } from './slot.ts';
+import {
+  atRest,
+  awaitsRetry,
+  boarded,
+  type Flight,
+  forgotten,
+  isLive,
+  landed,
+  nextCheckAt,
+  parked,
+  type Slot,
+  slotKey,
+} from './slot.ts';
 import type { Valuer } from './valuer.ts';
 
 /** Values that are older than this when their request may leave are read again. */
@@ -57,7 +69,7 @@ export class Deliveries {
     const loads: Load[] = [];
     for (const [index, slot] of linked.entries()) {
       const value = stocks[index];
-      if (value !== undefined && this.needsSending(slot, value, now)) loads.push({ slot, value });
+      if (value !== undefined && this.#needsSending(slot, value, now)) loads.push({ slot, value });
       else idle.set(slot.key, { stamp: slot.stamp, value });
     }
     const others = slots.filter(({ source }) => source === undefined);
@@ -70,14 +82,16 @@ export class Deliveries {
       slots.filter(({ key }) => idle.has(key)),
       (slot) => {
         const { stamp, value } = idle.get(slot.key) ?? {};
-        return slot.stamp === stamp ? atRest(slot, value, this.#context.settings) : undefined;
+        if (slot.stamp !== stamp) return undefined;
+        return awaitsRetry(slot, value, now) ? parked(slot) : atRest(slot, value, this.#context.settings);
       },
     );
     if (rested[0]) this.#context.count(rested[0].platform, 'skipped', rested.length);
     return loads;
   }
 
-  needsSending(slot: Slot, value: number, now: number): boolean {
+  #needsSending(slot: Slot, value: number, now: number): boolean {
+    if (awaitsRetry(slot, value, now)) return false;
     return value !== slot.known || (nextCheckAt(slot, value, this.#context.settings) ?? Infinity) <= now;
   }
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { OrderMessage } from '../platform/protocol.ts';
 import { messageOf } from '../support/errors.ts';
+import { pause } from '../tasks/worker.ts';
 import { Bell, type Context, repeat } from './context.ts';
 import type { SyncRow } from './port.ts';
 import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';
@@ -98,7 +99,11 @@ export class Inbox {
       for (const letter of await this.#letters.line('queue', { line, until, limit: 4 * AT_ONCE_MAX })) {
         const { orderId } = letter.message as OrderMessage;
         if (passed.has(orderId) || busy.size >= AT_ONCE_MAX || signal.aborted) continue;
-        const handling = this.#try(letter).catch((error: unknown) => this.#context.report('handling an order', error));
+        const handling = this.#try(letter).catch((error: unknown) => {
+          this.#context.report('recording what became of an order', error);
+          // Or a store that takes no writes would have the host called in a tight loop.
+          return pause(BACKOFF_MS.first, signal);
+        });
         passed.add(orderId);
         busy.set(
           orderId,

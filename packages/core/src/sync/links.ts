@@ -1,5 +1,6 @@
 import * as input from '../ledger/input.ts';
 import { checkedCode, requireOnce } from '../platform/changes.ts';
+import { requireKnown } from '../platform/mappings.ts';
 import { OPERATIONS, type ShopIds } from '../platform/protocol.ts';
 import { DEFAULT_OWNER, locationPrefix, parseLevelKey, STANDARD } from '../store/keys.ts';
 import { invalidInput } from '../support/errors.ts';
@@ -10,6 +11,7 @@ import { emptySlot, forgotten, isLive, type Slot, slotKey, type Terms, touched }
 import { jsonCodec, nameOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';
 
 const ITEMS_MAX = 200_000;
+const FILTER_FIELDS = ['platform', 'shop', 'location', 'owner'] as const;
 
 /** How much of the stock a channel is offered. */
 export interface Offer {
@@ -183,7 +185,9 @@ export class Links {
 
   async shops(filter: ShopFilter = {}): Promise<Shop[]> {
     const { platform, shop } = input.object(filter, 'The filter');
-    const fields = (['platform', 'shop', 'location', 'owner'] as const).filter((field) => filter[field] !== undefined);
+    // A misspelt field would otherwise choose every shop.
+    requireKnown(filter, FILTER_FIELDS, 'The filter');
+    const fields = FILTER_FIELDS.filter((field) => filter[field] !== undefined);
     for (const field of fields) input.name(filter[field], field);
     if (platform !== undefined) await this.#connections.get(platform);
     const rows =

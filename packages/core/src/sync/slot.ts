@@ -46,6 +46,8 @@ export interface StoredFailure {
   readonly rounds: number;
   readonly value?: Value;
   readonly log: readonly FailedTry[];
+  /** Absent if it is retried only by hand. */
+  readonly retryAt?: number;
 }
 
 /** All that is kept about one operation on one item of one shop. */
@@ -143,13 +145,29 @@ export function touched(slot: Slot, lane: 'fresh' | 'bulk', now: number): Slot {
 
 /** Nobody knows any more what the platform has. */
 export function forgotten(slot: Slot, lane: 'fresh' | 'bulk', now: number): Slot {
-  return touched({ ...slot, known: undefined, flight: slot.flight && { ...slot.flight, spoiled: true } }, lane, now);
+  const flight = slot.flight && { ...slot.flight, spoiled: true as const };
+  return touched(
+    { ...slot, known: undefined, flight, failure: slot.failure && { ...slot.failure, retryAt: now } },
+    lane,
+    now,
+  );
+}
+
+/** A change that comes to the very value that has failed gives no reason to try sooner. */
+export function awaitsRetry({ failure }: Slot, value: Value | undefined, now: number): boolean {
+  return value !== undefined && failure?.value === value && (failure.retryAt ?? Infinity) > now;
+}
+
+export function parked(slot: Slot): Slot {
+  const dueAt = slot.failure?.retryAt;
+  return { ...slot, flight: undefined, lane: dueAt === undefined ? undefined : 'later', dueAt };
 }
 
 /** Written before the request leaves, so that whoever finds it after a crash knows that it may have landed. */
 export function boarded(slot: Slot, flight: Flight, lane: Lane | undefined, dueAt: number, now: number): Slot {
   const doubt = slot.flight && slot.flight.id !== flight.id ? { since: now } : slot.doubt;
-  return { ...slot, known: undefined, flight, doubt, lane, dueAt };
+  const failure = slot.failure && { ...slot.failure, retryAt: now };
+  return { ...slot, known: undefined, flight, doubt, failure, lane, dueAt };
 }
 
 /** Its sender is gone. */
@@ -189,10 +207,10 @@ function failed(slot: Slot, { value, log }: Parcel, now: number, { retryAfterMs 
   const { firstAt = now, rounds = 0, log: earlier = [] } = slot.failure ?? {};
   const failure = { firstAt, at: now, rounds: rounds + 1, value, log: [...earlier, ...log].slice(-LOG_LENGTH_MAX) };
   const { kind, code } = log.at(-1) ?? {};
-  if (slot.once || code === 'INVALID_ITEM') return { ...slot, failure, flight: undefined, lane: undefined };
+  if (slot.once || code === 'INVALID_ITEM') return parked({ ...slot, failure });
   const firstMs = retryAfterMs * (kind === 'item' || kind === 'request' ? LASTING_FAULT_FACTOR : 1);
   const waitMs = Math.min(firstMs * 2 ** rounds, Math.max(RETRY_AFTER_MS_MAX, retryAfterMs));
-  return { ...slot, failure, flight: undefined, lane: 'later', dueAt: now + waitMs };
+  return parked({ ...slot, failure: { ...failure, retryAt: now + waitMs } });
 }
 
 export interface Landing {

@@ -1,0 +1,167 @@
+import { REFUNDED_STATUS } from '@kucun/platform-jd/simulator';
+import fc from 'fast-check';
+import { describe, expect, test, vi } from 'vitest';
+import { all, chain, eventually, NAMES } from './chain.ts';
+
+async function shop(options = {}) {
+  const events = [];
+  const client = { orderStatuses: { [REFUNDED_STATUS]: 'refunded' } };
+  const c = await chain({ client, onOrder: (event) => events.push(event), ...options });
+  await c.count({ A: 10 });
+  await c.link(['A']);
+  if (options.start !== false) await c.sync.idle();
+  return { ...c, events };
+}
+
+const two = [{ itemId: 'A', quantity: 2 }];
+
+describe.each(NAMES)('orders from %s', (name) => {
+  test('hold once, lower the other platforms, and commit', async () => {
+    const c = await shop();
+    const sim = c.sims[name];
+    const id = sim.order('s', two);
+    for (const { status } of await Promise.all([sim.push(id, 'paid'), sim.push(id, 'paid')])) expect(status).toBe(200);
+    expect(await c.shelves('A')).toEqual([8, 8, 8]);
+    expect(c.events).toMatchObject([
+      { kind: 'paid', orderId: '5000000000000000001', shop: 's', location: 'l', lines: [{ sku: 'A', units: 2 }] },
+    ]);
+    expect(await c.ledger.reservation(c.events[0])).toMatchObject({ state: 'held', expiresAt: null, channel: name });
+    await sim.push(id, 'completed');
+    await sim.push(id, 'refunded');
+    await sim.push(id, 'paid');
+    expect(await c.shelves('A')).toEqual([8, 8, 8]);
+    expect(await c.level('A')).toMatchObject({ onHand: 8, reserved: 0 });
+    expect([c.events.map(({ kind }) => kind).sort(), c.alerts, c.errors]).toEqual([
+      ['completed', 'paid', 'refunded'],
+      [],
+      [],
+    ]);
+  });
+
+  test('hold nothing when cancelled, in either order', async () => {
+    const c = await shop();
+    const sim = c.sims[name];
+    for (const steps of [
+      ['paid', 'cancelled'],
+      ['cancelled', 'paid'],
+    ]) {
+      const id = sim.order('s', two);
+      for (const step of steps) await sim.push(id, step).then(() => c.sync.idle());
+      expect([await c.shelves('A'), (await c.level('A')).reserved]).toEqual([[10, 10, 10], 0]);
+    }
+  });
+
+  test('restock a part refund once, if the host says so', async () => {
+    const c = await shop({ restock: ({ refundId }) => refundId === '71' });
+    const sim = c.sims[name];
+    const id = sim.order('s', two);
+    await sim.push(id, 'completed');
+    await c.sync.idle();
+    for (const refundId of ['71', '71', '72'])
+      await sim.push(id, 'refunded', { id: refundId, lines: [{ itemId: 'A', quantity: 1 }] });
+    expect([await c.shelves('A'), c.alerts]).toEqual([[9, 9, 9], []]);
+  });
+
+  test('are rejected with a bad signature, and not acknowledged unless stored', async () => {
+    const c = await shop();
+    const sim = c.sims[name];
+    const id = sim.order('s', two);
+    vi.spyOn(c.store, 'write').mockRejectedValueOnce(new Error('down'));
+    expect((await sim.push(id, 'paid')).status).toBe(503);
+    const handler = async (request) =>
+      c.sync.orderHandler(name)(
+        new Request(request.url, { method: 'POST', body: (await request.text()).replace(id, '42') }),
+      );
+    sim.pushTo({ url: 'http://127.0.0.1/hook', handler });
+    expect((await sim.push(id, 'paid')).status).toBe(401);
+    await c.sync.idle();
+    expect([c.events, (await c.level('A')).reserved]).toEqual([[], 0]);
+  });
+});
+
+describe('orders', () => {
+  test('of two packs of 0.5 hold 1 of 2.5', async () => {
+    const c = await shop();
+    await c.count({ RICE: 2.5 });
+    await c.link([{ sku: 'RICE', unitsPerPack: 0.5 }]);
+    expect(await c.shelves('RICE')).toEqual([5, 5, 5]);
+    await c.jd.push(c.jd.order('s', [{ itemId: 'RICE', quantity: 2 }]), 'paid');
+    expect([await c.shelves('RICE'), (await c.level('RICE')).reserved]).toEqual([[3, 3, 3], 1]);
+  });
+
+  test('on JD are added back only to the listing and shop that took them', async () => {
+    const c = await shop({ names: ['jd'] });
+    await c.link([{ sku: 'A', itemId: 'three', unitsPerPack: 3 }]);
+    await c.link(['A'], { shop: 'other' });
+    await c.sync.idle();
+    await c.jd.push(c.jd.order('s', [{ itemId: 'three', quantity: 2 }]), 'paid');
+    expect([await c.shelves('A'), await c.shelves('three'), c.jd.stock('other', 'A')].flat()).toEqual([4, 1, 4]);
+  });
+
+  test('raise alerts for what is not covered or not linked', async () => {
+    const c = await shop();
+    await c.meituan.push(
+      c.meituan.order('s', [
+        { itemId: 'A', quantity: 12 },
+        { itemId: 'Z', quantity: 1 },
+      ]),
+      'paid',
+    );
+    expect(await c.shelves('A')).toEqual([0, 0, 0]);
+    await c.eleme.push(c.eleme.order('nowhere', two), 'paid');
+    await c.sync.idle();
+    expect(c.alerts).toMatchObject([
+      { kind: 'order-unmatched', message: expect.stringContaining('"Z"') },
+      { kind: 'order-uncovered', shortages: [{ sku: 'A', requested: 12, available: 10 }] },
+      { kind: 'order-unmatched', shop: 'nowhere' },
+    ]);
+    expect([c.events.length, (await c.level('A')).reserved]).toEqual([2, 12]);
+  });
+
+  test('wait in the store for a worker, and reach a failing host at least once', async () => {
+    const onOrder = vi.fn().mockRejectedValue(new Error('host down'));
+    const c = await shop({ start: false, onOrder });
+    await c.meituan.push(c.meituan.order('s', two), 'paid');
+    await c.open().start();
+    await eventually(async () =>
+      expect(await all(c.sync.stuckOrders())).toMatchObject([{ kind: 'paid', error: 'host down' }]),
+    );
+    onOrder.mockResolvedValue();
+    await eventually(async () => expect((await c.sync.status()).platforms[0].pendingOrders).toBe(0));
+    expect([c.alerts.map(({ kind }) => kind), (await c.level('A')).reserved]).toEqual([['order-stuck'], 2]);
+  });
+
+  test('leave the ledger to a host that opts out, but make the shelf unknown', async () => {
+    const c = await shop({ applyOrders: false });
+    await c.meituan.push(c.meituan.order('s', two), 'paid');
+    expect([await c.shelves('A'), c.events.length, (await c.level('A')).version]).toEqual([[10, 10, 10], 1, 1]);
+  });
+
+  test('refuse a body over 1 MiB', async () => {
+    const c = await shop({ start: false });
+    const request = new Request('http://127.0.0.1/hook', { method: 'POST', body: 'a'.repeat(2 ** 20 + 1) });
+    expect((await c.sync.orderHandler('jd')(request)).status).toBe(413);
+  });
+
+  test('end the same however their messages are repeated and reordered', async () => {
+    const c = await shop();
+    await c.count({ A: 1000 });
+    const story = fc.tuple(
+      fc.constantFrom(...NAMES),
+      fc.constantFrom('paid', 'completed', 'cancelled'),
+      fc.nat(),
+      fc.nat(),
+      fc.nat(),
+    );
+    const stories = fc.sample(story, { seed: 5, numRuns: 60 });
+    await c.sync.idle();
+    const messages = stories.flatMap(([name, end, ...places]) => {
+      const id = c.sims[name].order('s', two);
+      return ['paid', end, end].map((step, n) => ({ at: places[n], send: () => c.sims[name].push(id, step) }));
+    });
+    for (const { send } of messages.sort((left, right) => left.at - right.at)) await send();
+    const units = (end) => 2 * stories.filter((story) => story[1] === end).length;
+    expect(await c.shelves('A')).toEqual(Array(3).fill(1000 - units('paid') - units('completed')));
+    expect([(await c.level('A')).reserved, c.alerts, c.errors]).toEqual([units('paid'), [], []]);
+  });
+});
