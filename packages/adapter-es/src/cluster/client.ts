@@ -1,0 +1,17 @@
+/** A `Client` from @elastic/elasticsearch 8 or 9. For OpenSearch, make it with `openSearchTransport`. */
+export interface EsClient {
+  readonly transport: { request(...parameters: never[]): unknown };
+}
+
+export interface EsOptions {
+  client: EsClient;
+  /** The longest wait for each request. Default 30 seconds. */
+  timeoutMs?: number;
+  /** How often a request that may pass later is sent again, after waits that double from 100 ms to 5 s. Default 6. */
+  retries?: number;
+}
+
+/** The part of the client's transport that is used. */
+export interface Driver {
+  request(parameters: object, options: object): Promise<{ body: unknown }>;
+}
