@@ -1,5 +1,5 @@
 import type { HostTransaction } from '@kucun/core';
-import { expected } from '@kucun/core/adapter';
+import { expected, invalidInput } from '@kucun/core/adapter';
 
 // Each ORM's transaction as `{ query }`. The ledger's SQL has no placeholders, and no character that an ORM takes for one.
 
@@ -29,16 +29,21 @@ export function typeormTransaction(manager: { query(sql: string): unknown }): Ho
 }
 
 interface PrismaError {
-  meta?: { code?: string; driverAdapterError?: { cause?: { originalCode?: string } } };
+  meta?: { driverAdapterError?: { cause?: { originalCode?: string } } };
 }
+
+const NOT_PREPARABLE = '1295';
 
 /** Prisma keeps the server's error number as text, deep inside its own error. */
 function withErrorNumber(error: PrismaError): never {
-  const code = error.meta?.driverAdapterError?.cause?.originalCode ?? error.meta?.code;
+  const code = error.meta?.driverAdapterError?.cause?.originalCode;
+  if (code === NOT_PREPARABLE) {
+    throw invalidInput('MySQL cannot prepare a savepoint. Give PrismaMariaDb the option { useTextProtocol: true }.');
+  }
   throw Object.assign(error, { errno: Number(code) || undefined });
 }
 
-/** For the `tx` of an interactive `prisma.$transaction()`. */
+/** For the `tx` of an interactive `prisma.$transaction()`, on a `PrismaMariaDb` adapter with `useTextProtocol: true`. */
 export function prismaTransaction(tx: { $queryRawUnsafe(sql: string): PromiseLike<unknown> }): HostTransaction {
   return bridge(tx, '$queryRawUnsafe', 'Prisma', (sql) => tx.$queryRawUnsafe(sql).then(undefined, withErrorNumber));
 }
