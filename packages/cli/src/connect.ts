@@ -1,22 +1,29 @@
 import { mysqlStore } from '@kucun/adapter-mysql';
+import { type RedisClient, type RedisStoreOptions, redisStore } from '@kucun/adapter-redis';
 import { createLedger, type LedgerStore, memoryStore, type StockLedger } from '@kucun/core';
-import { invalidInput } from '@kucun/core/adapter';
-import type { Command } from 'commander';
+import { invalidInput, messageOf, type RecordStore } from '@kucun/core/adapter';
+import { type Command, Option } from 'commander';
 
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])$/;
 
 export interface StoreFlags {
   mysql?: string;
+  redis?: string;
+  acknowledge?: RedisStoreOptions['acknowledge'];
 }
 
 /** Run last to first when the command ends. */
 type Closers = (() => Promise<void>)[];
 
 export function addStoreFlags(command: Command): Command {
-  return command.option(
-    '--mysql <url>',
-    'use mysql://user:password@host:3306/database, and migrate it (default: memory)',
+  const acknowledge = new Option(
+    '--acknowledge <by>',
+    'with --redis: who has a command before it is answered (default: record)',
   );
+  return command
+    .option('--mysql <url>', 'use mysql://user:password@host:3306/database, and migrate it (default: memory)')
+    .option('--redis <url>', 'with --mysql: put redis://user:password@host:6379/0 in front of it')
+    .addOption(acknowledge.choices(['record', 'redis']));
 }
 
 /** Opens the ledger that the flags name, for the time of `work`. */
@@ -26,17 +33,51 @@ export async function withLedger<Result>(
 ): Promise<Result> {
   const closers: Closers = [];
   try {
-    const store = flags.mysql === undefined ? memoryStore() : await openMysql(flags.mysql, closers);
-    const ledger = createLedger({ store });
+    const ledger = createLedger({ store: await openStore(flags, closers) });
     closers.push(() => ledger.close());
-    return await work(ledger);
+    const result = await work(ledger);
+    // It finishes the drain, so here a failure matters.
+    await ledger.close();
+    return result;
   } finally {
     // A connection that is already lost fails to close, which must not hide the error that matters.
     for (const close of closers.reverse()) await close().catch(() => undefined);
   }
 }
 
-async function openMysql(url: string, closers: Closers): Promise<LedgerStore> {
+async function openStore(flags: StoreFlags, closers: Closers): Promise<LedgerStore> {
+  const { mysql, redis, acknowledge } = flags;
+  if (acknowledge !== undefined && redis === undefined) throw invalidInput('--acknowledge needs --redis.');
+  if (mysql === undefined) {
+    if (redis !== undefined) throw invalidInput('--redis needs --mysql, which keeps the record.');
+    return memoryStore();
+  }
+  if (redis === undefined) return openMysql(mysql, closers);
+  const client = await openRedis(redis, closers);
+  return redisStore({ client, record: await openMysql(mysql, closers), acknowledge });
+}
+
+async function openRedis(url: string, closers: Closers): Promise<RedisClient> {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed?.hostname || !/^rediss?:$/.test(parsed.protocol) || !/^(\/\d*)?$/.test(parsed.pathname) || parsed.hash) {
+    throw invalidInput('--redis takes redis://HOST:PORT, or rediss:// for TLS. Percent-encode a password.');
+  }
+  const { Redis } = await loadDriver('ioredis', '--redis', () => import('ioredis'));
+  const client = new Redis(url, { lazyConnect: true });
+  closers.push(async () => client.disconnect());
+  // The promise only says that the connection closed; the event says why.
+  let cause: unknown;
+  client.on('error', (error: unknown) => {
+    cause ??= error;
+  });
+  await client.connect().catch((error: unknown) => {
+    cause ??= error;
+  });
+  if (cause) throw new Error(`Redis cannot be reached: ${messageOf(cause)}`);
+  return client;
+}
+
+async function openMysql(url: string, closers: Closers): Promise<RecordStore> {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (parsed?.protocol !== 'mysql:' || !parsed.hostname || !/^\/[^/@]+$/.test(parsed.pathname) || parsed.hash) {
     throw invalidInput(

@@ -122,6 +122,10 @@ export abstract class TierStore implements LedgerStore {
     return this.record.dueRecords(range, transaction);
   }
 
+  async identity(transaction?: HostTransaction): Promise<string | undefined> {
+    return this.record.identity?.(transaction);
+  }
+
   async audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result> {
     await this.settle();
     return this.record.audit(work);

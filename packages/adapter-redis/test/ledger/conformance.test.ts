@@ -1,34 +1,47 @@
 import { mysqlStore } from '@kucun/adapter-mysql';
 import { redisStore } from '@kucun/adapter-redis';
-import type { LedgerStore } from '@kucun/core';
 import { ledgerConformance } from '@kucun/testing';
 import { Redis } from 'ioredis';
-import { createPool, type Pool } from 'mysql2/promise';
-import { afterAll, beforeAll, test } from 'vitest';
-import { createDatabase, type Database, describeWith, serverUrl } from '../../../../test/servers/index.ts';
+import { Cluster as Cluster5 } from 'ioredis5';
+import { createPool } from 'mysql2/promise';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { createDatabase, describeWith, startRedis } from '../../../../test/servers/index.ts';
+import { startCluster } from '../../../../test/servers/redis-groups.ts';
+import { eventually, MODES } from './fixture.ts';
 
-for (const acknowledge of ['record', 'redis'] as const) {
-  describeWith(['mysql', 'redis'], `redisStore, acknowledged by ${acknowledge}`, () => {
-    let database: Database;
-    let pool: Pool;
-    let client: Redis;
-    let stores: [LedgerStore, LedgerStore];
+const setups = [
+  { name: 'one Redis, ioredis 6', start: startRedis, connect: ({ url }) => new Redis(url) },
+  {
+    name: 'a Cluster, ioredis 5 with a keyPrefix and automatic pipelining',
+    start: startCluster,
+    connect: ({ seeds }) => new Cluster5(seeds, { keyPrefix: 'host:', enableAutoPipelining: true }),
+  },
+];
+
+for (const { name, start, connect } of setups) {
+  describeWith(['mysql', 'private redis'], `redisStore on ${name}`, () => {
+    const shared = {};
     beforeAll(async () => {
-      database = await createDatabase();
-      pool = createPool(database.url);
-      client = new Redis(await serverUrl('redis'));
-      const record = mysqlStore({ pool });
-      await record.migrate();
-      stores = [
-        redisStore({ client, record, acknowledge }),
-        redisStore({ client, record: mysqlStore({ pool }), acknowledge }),
-      ];
+      shared.server = await start();
+      shared.client = connect(shared.server);
+      await eventually(() => expect(shared.client.status).toBe('ready'));
+      return () => shared.server.stop();
     });
-    afterAll(async () => {
-      await pool.end();
-      client.disconnect();
-      await database.drop();
+    afterAll(() => shared.client.disconnect());
+
+    describe.each(MODES)('acknowledged by %s', (acknowledge) => {
+      const stores = [];
+      beforeAll(async () => {
+        const database = await createDatabase();
+        const pool = createPool(database.url);
+        await mysqlStore({ pool }).migrate();
+        while (stores.length < 2)
+          stores.push(redisStore({ client: shared.client, record: mysqlStore({ pool }), acknowledge }));
+        return () => pool.end().then(() => database.drop());
+      });
+      for (const { name, run } of ledgerConformance({ store: () => stores[0], peer: () => stores[1] })) {
+        test(name, run);
+      }
     });
-    for (const { name, run } of ledgerConformance({ store: () => stores[0], peer: () => stores[1] })) test(name, run);
   });
 }

@@ -176,7 +176,7 @@ export class CacheStore extends TierStore {
     const { generation } = shard;
     let levels: (LevelState | undefined)[];
     try {
-      levels = (await shard.read(keys)).map(unpackLevel);
+      levels = (await shard.levels(keys)).map(unpackLevel);
     } catch (error) {
       this.#readFrom('record', error);
       return this.record.levels(keys);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { type LevelState, type Posting, parseCursor, type Witness, witnessOf } from '@kucun/core/adapter';
+import { type Batcher, type LevelState, type Posting, parseCursor, type Witness, witnessOf } from '@kucun/core/adapter';
 import type { Connection } from '../../connection/connection.ts';
 import { Script } from '../../connection/script.ts';
+import { FIELDS_AT_ONCE, fieldReader, type Texts } from '../field-reader.ts';
 import hashes from '../hashes.lua?raw';
 import { packLevel, packPairs } from '../packing.ts';
 import resetSource from './reset.lua?raw';
@@ -40,6 +41,7 @@ export class Shard {
   /** As last seen. Take it before reading or writing the record, and give it back with what came of that. */
   generation = '';
   readonly #redis: Connection;
+  readonly #reads: Batcher<readonly string[], Texts> = fieldReader((fields) => this.read(fields));
   readonly #keys: readonly [hash: string, witnesses: string];
 
   constructor(redis: Connection, prefix: string, index: number) {
@@ -53,8 +55,13 @@ export class Shard {
     return { generation, cursor, witness };
   }
 
-  read(fields: readonly string[]): Promise<(string | null)[]> {
-    return this.#redis.read('hmget', [this.#keys[0], ...fields], fields.length < 100 ? QUICK : undefined);
+  /** For callers' reads, which come in crowds. */
+  levels(keys: readonly string[]): Promise<Texts> {
+    return this.#reads.call(keys);
+  }
+
+  read(fields: readonly string[]): Promise<Texts> {
+    return this.#redis.read('hmget', [this.#keys[0], ...fields], fields.length <= FIELDS_AT_ONCE ? QUICK : undefined);
   }
 
   async load(generation: string, levels: Iterable<readonly [string, LevelState]>): Promise<void> {

@@ -64,6 +64,12 @@ export class DecidingStore extends TierStore {
 
   async levels(keys: readonly string[], transaction?: HostTransaction): Promise<readonly LevelState[]> {
     if (transaction) return this.record.levels(keys, transaction);
+    // Most reads are of one level that Redis has.
+    const site = keys.length === 1 ? this.#sites.get(locationOfLevel(keys[0] as string)) : undefined;
+    if (site?.custody.decider) {
+      const [level] = await site.levels(keys);
+      return level ? [level] : this.record.levels(keys);
+    }
     const found = new Map<string, LevelState | undefined>();
     const reads = [...groupBy(keys, locationOfLevel)].map(async ([location, some]) => {
       if (!this.#sites.get(location)?.custody.decider) await this.#surveys.call();

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import {
+  type Batcher,
   decodePostings,
   encodePostings,
   type LevelState,
@@ -9,6 +10,7 @@ import {
 } from '@kucun/core/adapter';
 import type { Connection } from '../../connection/connection.ts';
 import { Script } from '../../connection/script.ts';
+import { fieldReader, type Texts } from '../field-reader.ts';
 import hashes from '../hashes.lua?raw';
 import { packLevel, packPairs, packRecord, unpackRecord } from '../packing.ts';
 import batchesSource from './batches.lua?raw';
@@ -106,6 +108,10 @@ export class Slot {
   /** This object's name among those that write here. */
   readonly writer: string = newMark();
   readonly #redis: Connection;
+  readonly #reads: Batcher<readonly string[], Texts | undefined> = fieldReader(async (keys) => {
+    const texts = await this.#redis.read<Texts>('hmget', [this.#keys[0], ...keys, 'head']);
+    return texts.pop() ? texts : undefined;
+  });
   readonly #keys: readonly [state: string, records: string, olderRecords: string, stream: string];
 
   constructor(redis: Connection, prefix: string, location: string, epoch: number) {
@@ -139,9 +145,8 @@ export class Slot {
   }
 
   /** `undefined` if the epoch is over. It needs no script, so that it costs what a bare read does. */
-  async levels(keys: readonly string[]): Promise<(string | null)[] | undefined> {
-    const texts = await this.#redis.read<(string | null)[]>('hmget', [this.#keys[0], ...keys, 'head']);
-    return texts.pop() ? texts : undefined;
+  levels(keys: readonly string[]): Promise<Texts | undefined> {
+    return this.#reads.call(keys);
   }
 
   async write({
