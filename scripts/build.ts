@@ -4,8 +4,11 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { build, type InlineConfig, type Rolldown } from 'tsdown';
 import { ROOT, type Workspace, workspaces } from './workspaces.ts';
 
-/** Published as ESM only, which CommonJS on Node 20 cannot load. Any other undeclared import fails the build. */
-const INLINED = ['p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
+/**
+ * Published as ESM only, which CommonJS on Node 20 cannot load. The binlog reader would also install mysql2 for every
+ * host; inlined, it uses the host's. Any other undeclared import fails the build.
+ */
+const INLINED = ['@vlasky/zongji', 'p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
 const RAW = '?raw';
 
 const rawText: Rolldown.Plugin = {
