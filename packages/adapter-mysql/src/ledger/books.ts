@@ -12,10 +12,14 @@ import { firstPage } from './journal.ts';
 import { scanLevels, scanRecords } from './reads.ts';
 import { Fields } from './rows.ts';
 import { ownSession, type Session } from './session.ts';
+import { type Shelf, shelvesOf } from './tables.ts';
 
 const PAGE_SIZE = 5000;
 
-async function* allPostings(session: Session, table: string): AsyncGenerator<{ postings: Posting[]; link: number }> {
+async function* allPostings(
+  session: Session,
+  { table, postings }: Shelf,
+): AsyncGenerator<{ postings: Posting[]; link: number }> {
   for (let last = 0; ; ) {
     const behind = `FROM ${table} FORCE INDEX (PRIMARY) WHERE batch>${last}`;
     const sizes = await session.select(`SELECT ${session.pack('entries,bytes')} ${behind} ORDER BY batch LIMIT 500`);
@@ -25,7 +29,7 @@ async function* allPostings(session: Session, table: string): AsyncGenerator<{ p
     const count = firstPage(headers, PAGE_SIZE).length;
     if (count === 0) return;
     for (const row of await session.select(
-      `SELECT ${session.pack('batch,postings')} ${behind} ORDER BY batch LIMIT ${count}`,
+      `SELECT ${session.pack(`batch,${postings}`)} ${behind} ORDER BY batch LIMIT ${count}`,
     )) {
       const fields = new Fields(row);
       last = fields.number();
@@ -53,7 +57,9 @@ export function auditBooks<Result>(context: Context, work: (books: Books) => Pro
         pages<StoredRecord>(PAGE_SIZE, (last, limit) =>
           scanRecords(session, tables, { prefix, after: last?.key, limit }),
         ),
-      postings: () => allPostings(session, tables.journal),
+      async *postings() {
+        for (const shelf of shelvesOf(tables).reverse()) yield* allPostings(session, shelf);
+      },
     });
     await session.run('COMMIT');
     return result;

@@ -1,5 +1,6 @@
 import { chunks, type LevelState, type StoredRecord } from '@kucun/core/adapter';
 import { literals, NOW_MS } from '../database/sql.ts';
+import { isArchived, withBodies } from './archived-records.ts';
 import { Fields, LEVEL_COLUMNS, RECORD_COLUMNS, readLevel, readRecord } from './rows.ts';
 import type { Session } from './session.ts';
 import { gateOf, type Tables } from './tables.ts';
@@ -110,6 +111,11 @@ export async function readState(
   for (const key of query.records ?? []) state.records.set(key, undefined);
   for (const sql of statementsOf(selectsOf(session, tables, query), query)) {
     for (const row of await session.select(sql)) absorb(state, row);
+  }
+  const archived = query.records?.map((key) => state.records.get(key)).filter(isArchived);
+  if (archived?.length) {
+    for (const record of await withBodies(session, tables, archived, query.lock === true))
+      state.records.set(record.key, record);
   }
   return state;
 }

@@ -5,6 +5,8 @@ export interface Tables {
   readonly levels: string;
   readonly records: string;
   readonly journal: string;
+  readonly recordsHistory: string;
+  readonly journalHistory: string;
   readonly journalHead: string;
   readonly readers: string;
   readonly gates: string;
@@ -13,11 +15,27 @@ export interface Tables {
   readonly tripwires: string;
 }
 
+/** A table of journal batches, and the expression for their text. */
+export interface Shelf {
+  readonly table: string;
+  readonly postings: string;
+}
+
+/** Batches only ever move from the first to the second, so looking in this order misses none. */
+export function shelvesOf({ journal, journalHistory }: Tables): [hot: Shelf, history: Shelf] {
+  return [
+    { table: journal, postings: 'postings' },
+    { table: journalHistory, postings: 'UNCOMPRESS(postings)' },
+  ];
+}
+
 export function tablesOf(database: Database): Tables {
   return {
     levels: database.table('levels'),
     records: database.table('records'),
     journal: database.table('journal'),
+    recordsHistory: database.table('records_history'),
+    journalHistory: database.table('journal_history'),
     journalHead: database.table('journal_head'),
     readers: database.table('readers'),
     gates: database.table('gates'),
@@ -65,6 +83,22 @@ export function ledgerMigrations(tables: Tables): Migration[] {
       `CREATE TABLE IF NOT EXISTS ${tables.journal} (
   batch BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
   last_position BIGINT NOT NULL DEFAULT 0,
+  entries INT NOT NULL,
+  bytes INT NOT NULL,
+  mark INT NOT NULL,
+  written_at BIGINT NOT NULL,
+  postings LONGBLOB NOT NULL,
+  KEY placed (last_position)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
+      `CREATE TABLE IF NOT EXISTS ${tables.recordsHistory} (
+  name VARBINARY(2700) NOT NULL,
+  version BIGINT NOT NULL,
+  body LONGBLOB NOT NULL,
+  PRIMARY KEY (name, version)
+) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
+      `CREATE TABLE IF NOT EXISTS ${tables.journalHistory} (
+  batch BIGINT NOT NULL PRIMARY KEY,
+  last_position BIGINT NOT NULL,
   entries INT NOT NULL,
   bytes INT NOT NULL,
   mark INT NOT NULL,
