@@ -33,6 +33,7 @@ async function timeSales(
   await Promise.all(calls);
   for (let waits = 0; times.some(({ length }) => length < sales.length); await sleep(100))
     assert(waits++ < 300, 'A change was lost.');
+  for (const [, simulator] of simulators) simulator.onChange = undefined;
   return times.map((timesMs) => timesMs.sort((left, right) => left - right));
 }
 

@@ -21,7 +21,7 @@ function migrationsOf(table: string): Migration[] {
   return [
     [
       `CREATE TABLE IF NOT EXISTS ${table} (
-  name VARBINARY(2600) NOT NULL PRIMARY KEY,
+  name VARBINARY(2000) NOT NULL PRIMARY KEY,
   stamp BIGINT NOT NULL,
   expected BIGINT NOT NULL,
   source VARBINARY(2600),
@@ -31,8 +31,8 @@ function migrationsOf(table: string): Migration[] {
   list_at BIGINT,
   body MEDIUMBLOB NOT NULL,
   KEY by_source (source),
-  KEY by_queue (queue, queue_at),
-  KEY by_list (list, list_at)
+  KEY by_queue (queue, queue_at, name),
+  KEY by_list (list, list_at, name)
 ) ENGINE=InnoDB ROW_FORMAT=DYNAMIC`,
     ],
   ];

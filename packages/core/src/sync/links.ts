@@ -117,7 +117,15 @@ export function plannedLinks(command: LinkCommand): { shop: Shop; slots: Slot[] 
 export function relinked(current: Slot | undefined, planned: Slot, now: number): Slot | undefined {
   const { source, productId, terms } = planned;
   if (!current?.source) {
-    const start = { ...current, ...planned, wanted: undefined, once: undefined, unlinkedAt: undefined };
+    const start = {
+      ...(current ?? emptySlot(planned.key)),
+      source,
+      productId,
+      terms,
+      wanted: undefined,
+      once: undefined,
+      unlinkedAt: undefined,
+    };
     return forgotten(start, 'bulk', now);
   }
   const next = { ...current, source, productId, terms };

@@ -6,7 +6,7 @@ export interface LinePlace {
   readonly at: number;
 }
 
-/** Keys, sources and lines are exact text of up to 2,600 bytes; lines of up to 1,000. */
+/** All text is exact. Keys have up to 2,000 bytes, sources 2,600 and lines 1,000. */
 export interface SyncRow {
   readonly key: string;
   /** Names the write that made this row: a whole number from 1 to 2^48. */

@@ -11,11 +11,19 @@ export type WaitingLane = Exclude<Lane, 'flying'>;
 /** How long a change waits for others to share its request; longer while the journal has more to read. */
 const LINGER_MS = { usual: 40, catchingUp: 400 };
 const IN_FLIGHT_MAX = 64;
+/** Batches that are prepared at once while the quota has room. Without room it is one, so that none waits in line. */
+const BOARDING_MAX = 4;
 /** So that changes which fill the quota cannot keep retries and full syncs waiting for ever. */
 const SLOW_TURN_EVERY = 10;
 /** For each turn, so that a shop whose changes all come to nothing cannot keep the others waiting. */
 const READS_MAX = 20;
 const IDLE_MS = 60_000;
+
+interface Turn {
+  readonly shop: string;
+  /** In the order that they fill the batch. */
+  readonly lanes: readonly WaitingLane[];
+}
 
 export interface SenderParts {
   readonly context: Context;
@@ -31,16 +39,20 @@ export class Sender {
   readonly #parts: SenderParts;
   readonly #platform: string;
   readonly #operation: Operation;
+  readonly #activity: string;
   readonly #bell: Bell = new Bell();
   /** The shops with work, in the order of their turns, and the time of the earliest that each has. */
   readonly #lanes: Record<WaitingLane, Map<string, number>> = { fresh: new Map(), later: new Map(), bulk: new Map() };
   readonly #inFlight: Set<Promise<unknown>> = new Set();
+  /** By shop: the batches whose first request has not left. A second for the same shop would read the same slots. */
+  readonly #boarding: Map<string, Turn> = new Map();
   #turns = 0;
 
   constructor(parts: SenderParts, platform: string, operation: Operation) {
     this.#parts = parts;
     this.#platform = platform;
     this.#operation = operation;
+    this.#activity = `sending ${operation} to ${platform}`;
   }
 
   note(lane: WaitingLane, shop: string, at: number): void {
@@ -51,42 +63,50 @@ export class Sender {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const during = `sending ${this.#operation} to ${this.#platform}`;
-    await repeat(this.#parts.context, during, signal, () => this.#turn(during, signal), this.#bell);
+    await repeat(this.#parts.context, this.#activity, signal, () => this.#turn(signal), this.#bell);
     await Promise.all(this.#inFlight);
   }
 
-  async #turn(during: string, signal: AbortSignal): Promise<number> {
+  async #turn(signal: AbortSignal): Promise<number> {
     if (this.#inFlight.size >= IN_FLIGHT_MAX) return IDLE_MS;
     const { gateway } = await this.#parts.connections.get(this.#platform);
     const mapping: Mapping = gateway.mappings[this.#operation === 'listing' ? 'list' : this.#operation];
+    const limiter = gateway.limiter(mapping);
+    if (this.#boarding.size >= Math.max(1, Math.min(BOARDING_MAX, limiter.spare))) return IDLE_MS;
     // The choice is made only once the quota allows, so that a change which comes meanwhile goes first.
-    const { waitMs } = gateway.limiter(mapping);
-    if (waitMs > 0) await pause(Math.ceil(waitMs), signal);
+    if (limiter.waitMs > 0) await pause(Math.ceil(limiter.waitMs), signal);
     const now = await this.#parts.context.now();
     const next = this.#next(now);
     if (typeof next === 'number') return next;
-    const loads = await this.#gather(gateway, next, mapping.batchSize ?? 1, now);
-    if (loads.length === 0 || signal.aborted) return 0;
-    await new Promise<void>((onDeparture) => {
-      const flight = this.#parts.deliveries
-        .deliver(gateway, loads, { signal, onDeparture })
-        .catch((error: unknown) => {
-          this.#parts.context.report(during, error);
-          this.#parts.onBreak();
-        })
-        .finally(() => {
-          this.#inFlight.delete(flight);
-          this.#bell.ring();
-          onDeparture();
-        });
-      this.#inFlight.add(flight);
+    const flight = this.#fly(gateway, next, mapping.batchSize ?? 1, now, signal).finally(() => {
+      this.#inFlight.delete(flight);
+      this.#bell.ring();
     });
+    this.#inFlight.add(flight);
     return 0;
   }
 
+  async #fly(gateway: Gateway, turn: Turn, batchSize: number, now: number, signal: AbortSignal): Promise<void> {
+    const { context, deliveries, onBreak } = this.#parts;
+    const onDeparture = (): void => {
+      if (this.#boarding.get(turn.shop) !== turn) return;
+      this.#boarding.delete(turn.shop);
+      this.#bell.ring();
+    };
+    this.#boarding.set(turn.shop, turn);
+    try {
+      const loads = await this.#gather(gateway, turn, batchSize, now);
+      if (loads.length > 0 && !signal.aborted) await deliveries.deliver(gateway, loads, { signal, onDeparture });
+    } catch (error) {
+      context.report(this.#activity, error);
+      onBreak();
+    } finally {
+      onDeparture();
+    }
+  }
+
   /** The shop whose turn it is, or how long until there is one. */
-  #next(now: number): { shop: string; lanes: WaitingLane[] } | number {
+  #next(now: number): Turn | number {
     const isCatchingUp = this.#parts.isCatchingUp();
     const lingerMs = isCatchingUp ? LINGER_MS.catchingUp : LINGER_MS.usual;
     const lanes: WaitingLane[] = ['fresh', 'later', 'bulk'];
@@ -94,6 +114,7 @@ export class Sender {
     let waitMs = isCatchingUp ? LINGER_MS.usual : IDLE_MS;
     for (const lane of lanes) {
       for (const [shop, at] of this.#lanes[lane]) {
+        if (this.#boarding.has(shop)) continue;
         const dueInMs = at + (lane === 'fresh' ? lingerMs : 0) - now;
         if (lane !== 'bulk' && dueInMs > 0) waitMs = Math.min(waitMs, dueInMs);
         else {
@@ -106,12 +127,7 @@ export class Sender {
   }
 
   /** Fills one batch from the shop's lanes, and sends the shop to the back of each that has more. */
-  async #gather(
-    gateway: Gateway,
-    { shop, lanes }: { shop: string; lanes: WaitingLane[] },
-    batchSize: number,
-    now: number,
-  ): Promise<Load[]> {
+  async #gather(gateway: Gateway, { shop, lanes }: Turn, batchSize: number, now: number): Promise<Load[]> {
     const { context, deliveries } = this.#parts;
     const loads = new Map<string, Load>();
     for (const lane of lanes) {

@@ -88,7 +88,28 @@ export function slotKey({ platform, shop, operation, itemId }: SlotAddress): str
 
 export function emptySlot(key: string): Slot {
   const [, platform = '', shop = '', operation, itemId = ''] = partsOf(key);
-  return { key, stamp: 0, platform, shop, operation: operation as Operation, itemId };
+  // With every field from the start, all slots have one shape, and copying one is several times faster.
+  return {
+    key,
+    stamp: 0,
+    platform,
+    shop,
+    operation: operation as Operation,
+    itemId,
+    productId: undefined,
+    source: undefined,
+    terms: undefined,
+    wanted: undefined,
+    once: undefined,
+    known: undefined,
+    sentAt: undefined,
+    lane: undefined,
+    dueAt: undefined,
+    flight: undefined,
+    doubt: undefined,
+    failure: undefined,
+    unlinkedAt: undefined,
+  };
 }
 
 export function queueOf(lane: Lane, { platform, operation, shop }: Omit<SlotAddress, 'itemId'>): string {

@@ -1,17 +1,20 @@
 import { randomInt } from 'node:crypto';
 import pRetry from 'p-retry';
-import { KucunError } from '../support/errors.ts';
+import { invalidInput, KucunError } from '../support/errors.ts';
 import { chunks, pages } from '../support/pages.ts';
 import type { LineIndex, LineRange, SyncRow, SyncStore, SyncWrite } from './port.ts';
 
 export const PAGE_SIZE = 1000;
 /** The line of rows that are purged once they are old. */
 export const SPENT = 'spent';
+const KEY_BYTES_MAX = 2000;
 const CONTESTED = { retries: 30, minTimeout: 1, maxTimeout: 100, randomize: true };
 
 /** Keys and lines are JSON lists, so that no part can run into the next. */
 export function nameOf(...parts: string[]): string {
-  return JSON.stringify(parts);
+  const name = JSON.stringify(parts);
+  if (name.length * 3 <= KEY_BYTES_MAX || Buffer.byteLength(name) <= KEY_BYTES_MAX) return name;
+  throw invalidInput('These codes are too long to store: a control character takes six bytes.');
 }
 
 export function prefixOf(...parts: string[]): string {

@@ -30,7 +30,7 @@ const AWKWARD = [
   '"',
   '\u0000',
   '茶🍵',
-  'é'.repeat(1200),
+  'é'.repeat(980),
 ];
 
 function write(key: string, fields: Partial<SyncWrite> = {}): SyncWrite {
