@@ -29,6 +29,7 @@ export {
   parseRecordKey,
 } from './store/keys.ts';
 export * from './store/port.ts';
+export { changeOf } from './store/reading.ts';
 export * from './store/record-port.ts';
 export { repost } from './store/repost.ts';
 export { commandName, missingFrom, type Witness, witnessOf } from './store/witness.ts';

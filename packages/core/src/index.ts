@@ -1,8 +1,17 @@
+export type { DefineKitCommand, Kit, KitQuery, Kits } from './kits/kits.ts';
 export type { LowStock } from './ledger/announcer.ts';
-export type { Accepted, Answer, RefusalReason, Refused, Shortage } from './ledger/answers.ts';
+export type { Accepted, Answer, PartAnswer, RefusalReason, Refused, Shortage, Variance } from './ledger/answers.ts';
 export type * from './ledger/commands.ts';
 export type { LedgerEvents } from './ledger/events.ts';
 export type { FollowOptions, Journal, JournalQuery, JournalReader } from './ledger/journal.ts';
+export type {
+  Balance,
+  LevelMovements,
+  LocationMovements,
+  Movements,
+  MovementsQuery,
+  MovementTotal,
+} from './ledger/movements.ts';
 export type * from './ledger/readings.ts';
 export { createLedger, type LedgerOptions, StockLedger } from './ledger/stock-ledger.ts';
 export type { QueueOptions } from './queue/log.ts';
@@ -21,6 +30,9 @@ export { type MemorySink, type MemorySinkOptions, memorySink } from './replicati
 export { type MemorySource, type MemorySourceOptions, memorySource } from './replication/memory-source.ts';
 export type { Sink } from './replication/sink.ts';
 export type { Row, Shape, Source } from './replication/source.ts';
+export { type RoutedStoreOptions, routedStore } from './routing/routed-store.ts';
+export type { Sourcing } from './sourcing/sourcing.ts';
+export type * from './sourcing/types.ts';
 export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';
@@ -39,3 +51,6 @@ export type { Occurrence, Schedule, ScheduleEvents, ScheduleOptions } from './ta
 export type { Fenced, StateEntry, StateQuery, TaskState } from './tasks/state.ts';
 export type { LeaseOptions, Tasks } from './tasks/tasks.ts';
 export type { WorkerOptions } from './tasks/worker.ts';
+export type { Purchases } from './transfers/purchases.ts';
+export type { Transfers } from './transfers/transfers.ts';
+export type * from './transfers/types.ts';

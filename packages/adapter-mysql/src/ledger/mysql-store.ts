@@ -96,6 +96,13 @@ class Store implements MysqlStore {
     return database.ended ? [] : dueRecords(pooled, tables, range);
   }
 
+  identity(transaction?: HostTransaction): Promise<string | undefined> {
+    const { pooled, tables } = this.#context;
+    const read = async (session: Session): Promise<string | undefined> =>
+      (await session.select(`SELECT identity FROM ${tables.journalHead}`))[0];
+    return transaction ? this.#hosts.read(transaction, read) : read(pooled);
+  }
+
   audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result> {
     return auditBooks(this.#context, work);
   }

@@ -35,11 +35,15 @@ export function scanRecords(session: Session, tables: Tables, range: KeyRange): 
   return selectRecords(session, inRange(tables.records, range));
 }
 
-export function dueRecords(session: Session, tables: Tables, { after, limit }: DueRange): Promise<StoredRecord[]> {
+export function dueRecords(
+  session: Session,
+  tables: Tables,
+  { tray, after, limit }: DueRange,
+): Promise<StoredRecord[]> {
   const behind = after ? ` AND (due_at>${after.dueAt} OR (due_at=${after.dueAt} AND name>${literal(after.key)}))` : '';
   return selectRecords(
     session,
-    `FROM ${tables.records} FORCE INDEX (due) WHERE due_at<=${NOW_MS}${behind} ORDER BY due_at,name LIMIT ${limit}`,
+    `FROM ${tables.records} FORCE INDEX (due) WHERE due_at${tray ? `=${tray}` : `<=${NOW_MS}`}${behind} ORDER BY due_at,name LIMIT ${limit}`,
   );
 }
 

@@ -1,7 +1,7 @@
 import type { HostTransaction } from '../ledger/commands.ts';
 import { toLevelRow } from '../ledger/present.ts';
 import type { LevelRow } from '../ledger/readings.ts';
-import { storeOf } from '../routing/members.ts';
+import { storeOf, transactionAt } from '../routing/members.ts';
 import { itemOfLevel, locationPrefix, parseLevelKey } from '../store/keys.ts';
 import type { LedgerStore, LevelState, StoredLevel } from '../store/port.ts';
 import { chunks } from '../support/pages.ts';
@@ -61,7 +61,8 @@ export class RecipeBook {
     const look = async ({ key, level }: StoredLevel): Promise<void> => {
       const { owner, location, sku } = parseLevelKey(key);
       const query = { key: recipeKey(owner, sku), location: EVERYWHERE };
-      const recipe = recipeOf((await storeOf(this.#store, location).findRecords(query, transaction))[0]);
+      const joined = transaction && (await transactionAt(this.#store, location, transaction));
+      const recipe = recipeOf((await storeOf(this.#store, location).findRecords(query, joined))[0]);
       if (recipe[1].length > 0) found.set(key, recipe);
       else if (level.version > 0) plain.add(key);
     };

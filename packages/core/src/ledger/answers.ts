@@ -6,20 +6,45 @@ export interface Shortage extends Item {
   available: number;
 }
 
+/** A level where a dated count found another quantity than the books had at its time. */
+export interface Variance extends Item {
+  expected: number;
+  counted: number;
+  /** `counted - expected`. */
+  variance: number;
+}
+
+/** What one location of a sourced order answered. */
+export type PartAnswer = Answer & { location: string };
+
 export interface Accepted {
   ok: true;
   /** The command had taken effect before; this call changed nothing. */
   replayed: boolean;
   /** What a forced command took that was not there. */
   shortages?: Shortage[];
+  /** Only for a count with `countedAt`. */
+  variances?: Variance[];
+  /** Only for a step on an order that was sourced from several locations. */
+  parts?: PartAnswer[];
 }
 
 export type RefusalReason =
-  'insufficient' | 'conflict' | 'unknown' | 'ambiguous' | 'expired' | 'released' | 'committed' | 'exceeds' | 'stale';
+  | 'insufficient'
+  | 'conflict'
+  | 'unknown'
+  | 'ambiguous'
+  | 'expired'
+  | 'released'
+  | 'committed'
+  | 'exceeds'
+  | 'stale'
+  | 'unshipped'
+  | 'closed';
 
 export type Refused =
-  | { ok: false; reason: 'insufficient'; shortages: Shortage[] }
-  | { ok: false; reason: Exclude<RefusalReason, 'insufficient'> };
+  | { ok: false; reason: 'insufficient'; shortages: Shortage[]; parts?: PartAnswer[] }
+  | { ok: false; reason: Exclude<RefusalReason, 'insufficient'>; parts?: PartAnswer[] };
 
 /** A refusal changes nothing and does not use up its id. */
 export type Answer = Accepted | Refused;

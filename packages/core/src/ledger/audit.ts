@@ -1,5 +1,6 @@
 import { parseLevelKey } from '../store/keys.ts';
 import { type Books, type LevelChange, type Quantities, UNSEEN_LEVEL } from '../store/port.ts';
+import { ARRIVAL_KIND, incomingLines, OUTBOUND_KIND, PURCHASE_KIND, preparedLines } from '../transfers/records.ts';
 import { HOLD_KIND, heldLines } from './hold.ts';
 import { fromScaled } from './quantity.ts';
 import type { LevelDifference, Verification } from './readings.ts';
@@ -15,6 +16,7 @@ export interface Account {
   readonly row: Sums;
   readonly journal: Sums;
   held: number;
+  inbound: number;
   link: number;
 }
 
@@ -22,9 +24,18 @@ interface Tally {
   row(key: string, level: Quantities, version: number): void;
   change(change: LevelChange, link: number): void;
   hold(key: string, quantity: number): void;
+  inbound(key: string, quantity: number): void;
 }
 
 type Counts = Omit<Verification, 'ok' | 'differences'>;
+
+/** The records that explain `reserved` and `incoming`. */
+const CLAIMS = [
+  [HOLD_KIND, heldLines, 'hold'],
+  [OUTBOUND_KIND, preparedLines, 'hold'],
+  [ARRIVAL_KIND, incomingLines, 'inbound'],
+  [PURCHASE_KIND, incomingLines, 'inbound'],
+] as const;
 
 async function walk(books: Books, tally: Tally): Promise<Counts> {
   const counts: Counts = { levels: 0, entries: 0, holds: 0 };
@@ -36,10 +47,12 @@ async function walk(books: Books, tally: Tally): Promise<Counts> {
     counts.entries += postings.length;
     for (const { changes } of postings) for (const change of changes) tally.change(change, link);
   }
-  for await (const page of books.records(`${HOLD_KIND}|`)) {
-    for (const lines of page.map(heldLines)) {
-      if (lines.length > 0) counts.holds++;
-      for (const { key, quantity } of lines) tally.hold(key, quantity);
+  for (const [kind, linesOf, sum] of CLAIMS) {
+    for await (const page of books.records(`${kind}|`)) {
+      for (const lines of page.map(linesOf)) {
+        if (sum === 'hold' && lines.length > 0) counts.holds++;
+        for (const { key, quantity } of lines) tally[sum](key, quantity);
+      }
     }
   }
   return counts;
@@ -69,12 +82,17 @@ class Accounts implements Tally {
     if (this.#wanted(key)) this.#account(key).held += quantity;
   }
 
+  inbound(key: string, quantity: number): void {
+    if (this.#wanted(key)) this.#account(key).inbound += quantity;
+  }
+
   #account(key: string): Account {
     const account = this.byKey.get(key) ?? {
       key,
       row: { ...UNSEEN_LEVEL },
       journal: { ...UNSEEN_LEVEL },
       held: 0,
+      inbound: 0,
       link: 0,
     };
     this.byKey.set(key, account);
@@ -103,6 +121,7 @@ class Checksums implements Tally {
     const hash = this.#hash(key);
     this.#addAll(hash, level, version, 1);
     this.#add(hash, 6, level.reserved);
+    this.#add(hash, 7, level.incoming);
   }
 
   change(change: LevelChange): void {
@@ -111,6 +130,10 @@ class Checksums implements Tally {
 
   hold(key: string, quantity: number): void {
     this.#add(this.#hash(key), 6, -quantity);
+  }
+
+  inbound(key: string, quantity: number): void {
+    this.#add(this.#hash(key), 7, -quantity);
   }
 
   allBalance(): boolean {
@@ -163,7 +186,7 @@ export async function examine(books: Books): Promise<{ counts: Counts; suspects:
   return { counts, suspects: [...accounts.byKey.values()] };
 }
 
-export function differencesOf({ key, row, journal, held }: Account): LevelDifference[] {
+export function differencesOf({ key, row, journal, held, inbound }: Account): LevelDifference[] {
   const describe = (against: LevelDifference['against'], field: keyof Sums, expected: number): LevelDifference => {
     const shown = field === 'version' ? Number : fromScaled;
     return { ...parseLevelKey(key), against, field, actual: shown(row[field]), expected: shown(expected) };
@@ -175,6 +198,7 @@ export function differencesOf({ key, row, journal, held }: Account): LevelDiffer
     differences.push(describe('journal', 'version', journal.version));
   }
   if (row.reserved !== held) differences.push(describe('holds', 'reserved', held));
+  if (row.incoming !== inbound) differences.push(describe('inbound', 'incoming', inbound));
   return differences;
 }
 

@@ -1,3 +1,6 @@
+/** A `Date`, milliseconds since 1970, or ISO 8601 text with an offset. */
+export type Time = Date | number | string;
+
 /** What is counted within one owner's location. */
 export interface Item {
   sku: string;
@@ -51,20 +54,29 @@ export interface StockCommand<CommandLine = Line> extends CommandContext {
 }
 
 export type ReceiveCommand = StockCommand;
-export type CountCommand = StockCommand<CountLine>;
 export type PolicyCommand = StockCommand<PolicyLine>;
 export type MoveCommand = StockCommand<MoveLine>;
+
+export interface CountCommand extends StockCommand<CountLine> {
+  /** When the shelf was counted. What moved since is applied on top, and the answer lists the variances. */
+  countedAt?: Time;
+}
 
 export interface AdjustCommand extends StockCommand {
   reason: string;
 }
 
-export interface DeductCommand extends StockCommand {
+export interface SaleCommand extends StockCommand {
   /** It has already happened: record it whatever the stock. */
   force?: boolean;
 }
 
-export interface ReserveCommand extends DeductCommand {
+export interface DeductCommand extends SaleCommand {
+  /** When the goods left the shelf. If a level has been counted since, they are not taken from it again. */
+  occurredAt?: Time;
+}
+
+export interface ReserveCommand extends SaleCommand {
   /** How long the hold lasts; `null` for ever. Default 15 minutes. */
   ttlMs?: number | null;
 }
@@ -107,8 +119,12 @@ export interface CommitCommand extends ReleaseCommand {
   late?: 'if-available';
 }
 
-export interface RefundCommand extends HoldCommand {
+export interface RefundCommand extends Omit<HoldCommand, 'reservation'> {
   id: string;
+  /** The id of the `reserve`. Give this or `deduct`. */
+  reservation?: string;
+  /** The id of the `deduct`. */
+  deduct?: string;
   /** A line's `status` is where the goods land. Default: all that was committed and is not yet refunded. */
   lines?: readonly Line[];
 }

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { isHandedOver } from '../store/record-port.ts';
 import { Batcher } from '../support/batcher.ts';
 import { groupBy, pages } from '../support/pages.ts';
+import { atMost } from '../support/waiting.ts';
 import type { HostTransaction } from './commands.ts';
 import { heldLines } from './hold.ts';
 import { expire } from './sale-operations.ts';
@@ -22,6 +22,7 @@ export class Expiry {
   readonly #store: LedgerStore;
   readonly #apply: Apply;
   readonly #report: (error: unknown) => void;
+  readonly #afterSweep: () => Promise<void>;
   readonly #timer: NodeJS.Timeout;
   readonly #underWay: Map<string, Promise<unknown>> = new Map();
   readonly #blockers: Batcher<readonly string[], StoredRecord[]>;
@@ -30,7 +31,8 @@ export class Expiry {
   #failing = false;
   #stopped = false;
 
-  constructor(store: LedgerStore, apply: Apply, report: (error: unknown) => void) {
+  constructor(store: LedgerStore, apply: Apply, report: (error: unknown) => void, afterSweep: () => Promise<void>) {
+    this.#afterSweep = afterSweep;
     this.#store = store;
     this.#apply = apply;
     this.#report = report;
@@ -110,6 +112,7 @@ export class Expiry {
       const expiring = page.map((record) => this.#expire(record).catch((error: unknown) => this.#failed(error)));
       await atMost(SWEEP_PATIENCE_MS, Promise.all(expiring));
     }
+    if (!this.#stopped) await this.#afterSweep();
     this.#sweptAt = performance.now();
     this.#failing = false;
   }
@@ -121,8 +124,4 @@ export class Expiry {
     if (!this.#failing && !this.#stopped) this.#report(error);
     this.#failing = true;
   }
-}
-
-function atMost(ms: number, work: Promise<unknown>): Promise<unknown> {
-  return Promise.race([work, sleep(ms, undefined, { ref: false })]);
 }

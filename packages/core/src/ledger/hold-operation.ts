@@ -4,7 +4,7 @@ import { DEFAULT_OWNER, locationPrefix, parseRecordKey, recordKey, recordPrefix 
 import type { Decision, LevelChange, Notes, Operation, RecordQuery, StoredRecord, View } from '../store/port.ts';
 import { type Answer, accepted, type Shortage } from './answers.ts';
 import type { HoldCommand, ReservationQuery } from './commands.ts';
-import { HOLD_KIND, type Hold, isDue, readHold, writeHold } from './hold.ts';
+import { HOLD_KIND, type Hold, isDue, isWithdrawn, readHold, writeHold } from './hold.ts';
 import * as input from './input.ts';
 import { fingerprint, type Heading, type Outcome, once, posting, refusal } from './posting.ts';
 import type { EntryKind } from './readings.ts';
@@ -51,7 +51,7 @@ export interface HoldRule {
   /** The items it may touch, beside those that are still open. */
   extraItems?(hold: Hold): readonly string[];
   /** The hold to write at a location that has never seen the id. Without it the answer is `unknown`. */
-  unseen?(now: number): Hold;
+  unseen?(now: number, withdrawn: number): Hold | undefined;
   /** The same rule, told which of its short lines are kits. */
   withKits?(recipes: Recipes): HoldRule;
   /** Either changes `hold` and returns the effect on levels, or answers without a change. */
@@ -69,14 +69,15 @@ export interface HoldStep {
 
 export function holdStep(
   kind: EntryKind,
-  command: HoldCommand,
+  command: Omit<HoldCommand, 'reservation'>,
   options: { address: HoldAddress; needsId: boolean; forced?: boolean },
   rule: HoldRule,
 ): HoldStep {
   const { address, needsId, forced = false } = options;
   const id = needsId || command.id !== undefined ? input.text(command.id, 'id', input.ID_LENGTH_MAX) : undefined;
   const notes = input.notes(command, forced);
-  return { kind, address, id, notes: id === undefined ? notes : { ...notes, reservation: address.id }, rule };
+  const named = address.kind === HOLD_KIND ? { reservation: address.id } : { deduct: address.id };
+  return { kind, address, id, notes: id === undefined ? notes : { ...notes, ...named }, rule };
 }
 
 function levelsOf(rule: HoldRule, prefix: string, record: StoredRecord | undefined): string[] {
@@ -116,9 +117,10 @@ export function holdOperation(step: HoldStep, location: string, found: StoredRec
     if (record?.version !== found?.version && !covers(record)) {
       return { result: { next: holdOperation(step, location, record) } };
     }
-    const hold = record ? readHold(record) : rule.unseen?.(view.now);
+    const seen = record && !isWithdrawn(record);
+    const hold = seen ? readHold(record) : rule.unseen?.(view.now, (record && readHold(record).terms?.withdrawn) ?? 0);
     if (!hold) return refusal('unknown');
-    const effect = record ? rule.act(hold, { view, prefix }) : { changes: [] };
+    const effect = seen ? rule.act(hold, { view, prefix }) : { changes: [] };
     if ('result' in effect) return kitQuestion(view, effect, record) ?? effect;
     const written = writeHold(key, (record?.version ?? 0) + 1, hold);
     return { result: accepted(false, effect.shortages), posting: posting(heading, view, effect.changes, [written]) };

@@ -1,10 +1,11 @@
 import { inParts, type Recipes, soldAs } from '../kits/recipe.ts';
 import type { Decision, LevelChange, LevelState } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
-import { type Answer, accepted } from './answers.ts';
+import type { Answer } from './answers.ts';
 import type { AmendCommand, CommitCommand, ExtendCommand, RefundCommand, ReleaseCommand } from './commands.ts';
-import { type Hold, type HoldLine, kitsOf } from './hold.ts';
+import { DEDUCT_KIND, type Hold, type HoldLine, kitsOf } from './hold.ts';
 import {
+  type HoldAddress,
   type HoldRule,
   type HoldStep,
   holdAddress,
@@ -13,12 +14,10 @@ import {
   type StepEffect,
 } from './hold-operation.ts';
 import * as input from './input.ts';
-import { change, insufficient, type LevelLine, refusal, shortfall } from './posting.ts';
+import { change, insufficient, type LevelLine, refusal, replay, shortfall } from './posting.ts';
 import { sellableOf } from './quantity.ts';
 
 type Acted = StepEffect | Decision<Answer>;
-
-const REPLAYED = (): Decision<Answer> => ({ result: accepted(true) });
 
 function byItem(lines: readonly input.ScaledLine[]): Map<string, number> {
   return new Map(lines.map(({ item, quantity }) => [item, quantity]));
@@ -71,7 +70,7 @@ export function extend(command: ExtendCommand): HoldStep {
 
   function act(hold: Hold, { view }: StepContext): Acted {
     if (hold.state !== 'held') return refusal(hold.state);
-    if (ttlMs === null && hold.expiresAt === null && command.id === undefined) return REPLAYED();
+    if (ttlMs === null && hold.expiresAt === null && command.id === undefined) return replay();
     hold.expiresAt = ttlMs === null ? null : view.now + ttlMs;
     return { changes: [] };
   }
@@ -99,14 +98,14 @@ interface Take extends LevelLine {
   readonly line: HoldLine;
 }
 
-/** What a part takes from each open line, or `undefined` if it asks for more than is open. */
-function takesOf(hold: Hold, { lines }: Part, prefix: string): Take[] | undefined {
+/** What a part takes from each open line, or `undefined` if it asks for more than that, and the tolerance. */
+function takesOf(hold: Hold, { lines }: Part, prefix: string, tolerance = 0): Take[] | undefined {
   const asked = lines && byItem(inParts(lines, kitsOf(hold)));
   const takes: Take[] = [];
   for (const line of hold.lines) {
     if (line.open === 0) continue;
     const quantity = asked ? (asked.get(line.item) ?? 0) : line.open;
-    if (quantity > line.open) return undefined;
+    if (quantity - line.open > Math.round(line.open * tolerance)) return undefined;
     asked?.delete(line.item);
     takes.push({ line, item: line.item, key: prefix + line.item, quantity });
   }
@@ -136,7 +135,7 @@ function settle(
 
 function afterEnd(hold: Hold, part: Part, end: 'committed' | 'released'): Decision<Answer> | undefined {
   if (hold.state === 'held') return undefined;
-  return hold.state === end && part.knownByState && hold.terms?.endedWhole ? REPLAYED() : refusal(hold.state);
+  return hold.state === end && part.knownByState && hold.terms?.endedWhole ? replay() : refusal(hold.state);
 }
 
 export function release(command: ReleaseCommand): HoldStep {
@@ -164,12 +163,13 @@ export function release(command: ReleaseCommand): HoldStep {
   );
 }
 
-/** Sold goods leave the shelf. A late sale has no hold any more, so they must also be free. */
-function committable(level: LevelState, late: boolean): number {
-  return late ? Math.min(level.onHand, sellableOf(level)) : level.onHand;
+/** Sold goods leave the shelf. What no hold covers, as in a late or a heavier sale, must also be free. */
+function committable(level: LevelState, { line, quantity }: Take, late: boolean): number {
+  if (late) return Math.min(level.onHand, sellableOf(level));
+  return quantity > line.open ? Math.min(level.onHand, line.open + Math.max(0, sellableOf(level))) : level.onHand;
 }
 
-export function commit(command: CommitCommand): HoldStep {
+export function commit(command: CommitCommand, tolerance: number): HoldStep {
   const address = holdAddress(command);
   const part = partOf(command);
   const forced = input.flag(command.force, 'force');
@@ -182,9 +182,9 @@ export function commit(command: CommitCommand): HoldStep {
     const late = hold.state === 'expired' && allowsLate;
     const ended = late ? undefined : afterEnd(hold, part, 'committed');
     if (ended) return ended;
-    const takes = takesOf(hold, part, context.prefix);
+    const takes = takesOf(hold, part, context.prefix, part.final ? tolerance : 0);
     if (!takes) return refusal('exceeds');
-    const short = shortfall(context.view, takes, (level) => committable(level, late));
+    const short = shortfall(context.view, takes, (level, take) => committable(level, take, late));
     if (short && !forced) return insufficient(short);
     return { changes: settle(hold, part, takes, 'committed', context), shortages: short?.shortages };
   }
@@ -193,8 +193,18 @@ export function commit(command: CommitCommand): HoldStep {
   return holdStep('commit', command, { address, needsId: false, forced }, { content, act });
 }
 
+function saleAddress(command: RefundCommand): HoldAddress {
+  const { deduct, reservation } = input.object(command, 'The command');
+  if (deduct === undefined) return holdAddress({ ...command, reservation: reservation as string });
+  if (reservation !== undefined) throw invalidInput('Name a reservation or a deduct, not both.');
+  return {
+    ...holdAddress({ ...command, reservation: input.text(deduct, 'deduct', input.ID_LENGTH_MAX) }),
+    kind: DEDUCT_KIND,
+  };
+}
+
 export function refund(command: RefundCommand): HoldStep {
-  const address = holdAddress(command);
+  const address = saleAddress(command);
   const lines = command.lines === undefined ? undefined : input.lines(command.lines, 'above 0');
 
   function returnedOf(hold: Hold): readonly input.ScaledLine[] {
@@ -215,6 +225,6 @@ export function refund(command: RefundCommand): HoldStep {
   }
 
   const extraItems = (hold: Hold): string[] => returnedOf(hold).map(({ item }) => item);
-  const content = { lines: lines ?? [], terms: [] };
+  const content = { lines: lines ?? [], terms: address.kind === DEDUCT_KIND ? [address.id] : [] };
   return holdStep('refund', command, { address, needsId: true }, { content, extraItems, act });
 }

@@ -16,6 +16,13 @@ export interface HoldLine {
   refunded: number;
 }
 
+/** The sourcing call that made a hold: where its plan is, which attempt it was, and where all its parts are. */
+export interface Sourced {
+  readonly home: string;
+  readonly attempt: number;
+  readonly locations: readonly string[];
+}
+
 /** The rarely used parts of a hold. */
 export interface HoldTerms {
   channel?: string;
@@ -26,6 +33,9 @@ export interface HoldTerms {
   endedWhole?: true;
   /** Released before it was ever made. */
   barred?: true;
+  sourced?: Sourced;
+  /** This attempt of a sourcing call took it back. The id then counts as unused. */
+  withdrawn?: number;
   /** The recipes that its kits were taken apart by. Later steps that name a kit use these. */
   kits?: [item: string, recipe: Recipe][];
   /** The first command's lines, where those are not the hold's own. */
@@ -52,6 +62,7 @@ type HoldRow = [
 ];
 
 export const HOLD_KIND = 'reserve';
+export const DEDUCT_KIND = 'deduct';
 
 /** A copy that the caller may change. */
 export function readHold(record: StoredRecord): Hold {
@@ -73,6 +84,14 @@ export const NO_KITS: Recipes = new Map();
 
 export function kitsOf({ terms }: Hold): Recipes {
   return terms?.kits ? new Map(terms.kits) : NO_KITS;
+}
+
+export function isWithdrawn(record: StoredRecord): boolean {
+  return (record.body as HoldRow)[4]?.[0]?.[0] === 'withdrawn';
+}
+
+export function isSourced(record: StoredRecord): boolean {
+  return (record.body as HoldRow)[4]?.some(([name]) => name === 'sourced') ?? false;
 }
 
 export function isDue({ dueAt }: StoredRecord, now: number): boolean {

@@ -66,6 +66,27 @@ export function ttl(value: unknown, field: string): number | null {
   throw expected(field, 'milliseconds above 0 and up to 100 years, or null for a hold that never expires', value);
 }
 
+/** Earlier than this, a number is more likely seconds than milliseconds. */
+const TIME_MIN = 1e11;
+const TIME_MAX = 1e14;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
+
+/** Without an offset, text would mean another instant in each process. `Date` would read 30 February as 2 March. */
+function parseTime(text: string): number {
+  const day = ISO_TIME.exec(text)?.[1];
+  return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(text) : Number.NaN;
+}
+
+export function time(value: unknown, field: string): number {
+  const ms = typeof value === 'string' ? parseTime(value) : value instanceof Date ? value.getTime() : value;
+  if (typeof ms === 'number' && ms >= TIME_MIN && ms <= TIME_MAX) return Math.floor(ms);
+  throw expected(field, 'a Date, milliseconds or ISO 8601 text with an offset, from 1974 on', value);
+}
+
+export function optionalTime(value: unknown, field: string): number | undefined {
+  return value === undefined ? undefined : time(value, field);
+}
+
 export function quantity(value: unknown, field: string, sign: Sign): number {
   if (typeof value !== 'number' || !(Math.abs(value) <= QUANTITY_MAX)) {
     throw expected(field, 'a number up to 10^12', value);

@@ -3,8 +3,7 @@ import { invalidInput } from '../support/errors.ts';
 import { accepted } from './answers.ts';
 import type { PolicyCommand, PolicyLine } from './commands.ts';
 import * as input from './input.ts';
-import { atLocation, change, fingerprint, keysOf, type Outcome, once, posting } from './posting.ts';
-import { headingOf } from './stock-operations.ts';
+import { atLocation, change, fingerprint, headingOf, keysOf, type Outcome, once, posting } from './posting.ts';
 
 /** In thousandths. What is absent stays as it is. */
 interface Policy {

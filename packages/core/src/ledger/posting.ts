@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { KitQuestion } from '../kits/question.ts';
-import { locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
+import { DEFAULT_OWNER, locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
 import type {
   Decision,
   LevelChange,
@@ -10,11 +10,14 @@ import type {
   Posting,
   Quantities,
   StoredRecord,
+  StoreJournal,
   View,
 } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
-import { type Answer, accepted, refused, type Shortage } from './answers.ts';
+import { type Accepted, type Answer, accepted, refused, type Shortage, type Variance } from './answers.ts';
+import type { StockCommand } from './commands.ts';
 import type { ScaledLine } from './input.ts';
+import * as input from './input.ts';
 import { fromScaled, SCALED_MAX } from './quantity.ts';
 import type { EntryKind } from './readings.ts';
 
@@ -27,6 +30,16 @@ export interface Heading {
   readonly notes: Notes | undefined;
 }
 
+export function headingOf(kind: EntryKind, command: Omit<StockCommand, 'lines'>, forced = false): Heading {
+  return {
+    kind,
+    id: input.text(input.object(command, 'The command').id, 'id', input.ID_LENGTH_MAX),
+    owner: input.name(command.owner, 'owner', DEFAULT_OWNER),
+    location: input.name(command.location, 'location'),
+    notes: input.notes(command, forced),
+  };
+}
+
 /** No answer yet: apply `first`, if there is one, and then `next`. */
 export interface Detour {
   readonly ok?: undefined;
@@ -34,7 +47,29 @@ export interface Detour {
   readonly next: Operation<Outcome>;
 }
 
-export type Outcome = Answer | Detour | KitQuestion;
+/** No answer yet: the journal has to be read first. */
+export interface Inquiry {
+  readonly ok?: undefined;
+  inquire(journal: StoreJournal): Promise<Operation<Outcome>>;
+}
+
+export type Outcome = Answer | Detour | KitQuestion | Inquiry;
+
+/** Wraps an operation, and each one that follows from it. */
+export function decorated(
+  operation: Operation<Outcome>,
+  wrap: (inner: Operation<Outcome>) => Operation<Outcome>,
+): Operation<Outcome> {
+  const wrapped = wrap(operation);
+  function decide(view: View): Decision<Outcome> {
+    const decision = wrapped.decide(view);
+    const { result } = decision;
+    if ('next' in result) return { ...decision, result: { ...result, next: decorated(result.next, wrap) } };
+    if (!('withKits' in result)) return decision;
+    return { ...decision, result: { ...result, withKits: (recipes) => decorated(result.withKits(recipes), wrap) } };
+  }
+  return { ...wrapped, decide };
+}
 
 export interface LevelLine extends ScaledLine {
   readonly key: string;
@@ -116,6 +151,10 @@ export function refusal(reason: Parameters<typeof refused>[0]): Decision<Answer>
   return { result: refused(reason) };
 }
 
+export function replay(): Decision<Answer> {
+  return { result: accepted(true) };
+}
+
 /** Stands for a command's content, whatever the order of its lines. `actor` and `meta` are no part of it. */
 export function fingerprint(notes: Notes | undefined, lines: readonly ScaledLine[], ...terms: unknown[]): string {
   const sorted = lines.map(({ item, quantity }) => `${quantity}|${item}`).sort();
@@ -123,7 +162,16 @@ export function fingerprint(notes: Notes | undefined, lines: readonly ScaledLine
   return createHash('sha256').update(JSON.stringify(content)).digest('base64url').slice(0, 22);
 }
 
-type UsedId = [fingerprint: string, shortages?: Shortage[]];
+type UsedId = [fingerprint: string, shortages?: Shortage[], variances?: Variance[]];
+
+function usedId(content: string, { shortages, variances }: Accepted): UsedId {
+  if (variances) return [content, [], structuredClone(variances)];
+  return shortages ? [content, structuredClone(shortages)] : [content];
+}
+
+function replayOf([, shortages, variances]: UsedId): Accepted {
+  return variances ? { ...accepted(true), variances: structuredClone(variances) } : accepted(true, shortages);
+}
 
 /** Makes an operation take effect once for its id, and tells a replay from other content under the same id. */
 export function once(heading: Heading, content: string, operation: Operation<Outcome>): Operation<Outcome> {
@@ -136,12 +184,11 @@ export function once(heading: Heading, content: string, operation: Operation<Out
     additive: operation.additive,
     decide(view: View): Decision<Outcome> {
       const used = view.record(key)?.body as UsedId | undefined;
-      if (used) return used[0] === content ? { result: accepted(true, used[1]) } : refusal('conflict');
+      if (used) return used[0] === content ? { result: replayOf(used) } : refusal('conflict');
       const decision = operation.decide(view);
       const { result, posting } = decision;
       if (!posting || !result.ok) return decision;
-      const body: UsedId = result.shortages ? [content, structuredClone(result.shortages)] : [content];
-      const records = [{ key, version: 1, dueAt: null, body }, ...posting.records];
+      const records = [{ key, version: 1, dueAt: null, body: usedId(content, result) }, ...posting.records];
       return { result, posting: { ...posting, records } };
     },
   };

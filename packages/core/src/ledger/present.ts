@@ -18,6 +18,19 @@ export function toLevel(level: LevelState): Level {
   };
 }
 
+export function pickLevel({
+  onHand,
+  reserved,
+  available,
+  sellable,
+  incoming,
+  safety,
+  allowance,
+  version,
+}: Level): Level {
+  return { onHand, reserved, available, sellable, incoming, safety, allowance, version };
+}
+
 export function toLevelRow(key: string, level: LevelState): LevelRow {
   const row = Object.assign(parseLevelKey(key), toLevel(level)) as LevelRow;
   row.updatedAt = level.updatedAt;

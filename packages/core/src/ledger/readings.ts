@@ -55,6 +55,8 @@ export interface Reservation {
 export interface LevelHold {
   reservation: string;
   quantity: number;
+  /** `reservation` is the id of a prepared transfer. */
+  transfer?: true;
 }
 
 export type EntryKind =
@@ -72,6 +74,9 @@ export type EntryKind =
   | 'move'
   | 'policy'
   | 'kit'
+  | 'sourcing'
+  | `transfer-${'prepare' | 'cancel' | 'ship' | 'expect' | 'confirm' | 'receive' | 'close'}`
+  | `purchase-${'expect' | 'receive' | 'close'}`
   | 'rebuild';
 
 export interface EntryChange extends Required<Item> {
@@ -92,6 +97,14 @@ export interface Entry {
   at: number;
   changes: EntryChange[];
   reservation?: string;
+  /** The sale that a refund names. */
+  deduct?: string;
+  /** A transfer's two ends. */
+  from?: string;
+  to?: string;
+  receipt?: string;
+  /** When a dated count or sale took place. */
+  occurredAt?: number;
   reason?: string;
   forced?: true;
   actor?: string;
@@ -116,12 +129,16 @@ export interface JournalPage {
 export interface HistoryEntry extends Omit<Entry, 'changes'>, EntryChange {}
 
 export interface LevelDifference extends LevelKey {
-  against: 'journal' | 'holds';
+  /** `inbound`: the open transfers and purchases at the level. `shipment`: what a transfer's source sent. */
+  against: 'journal' | 'holds' | 'inbound' | 'shipment';
   field: 'onHand' | 'reserved' | 'incoming' | 'safety' | 'allowance' | 'version';
   /** What the level says. */
   actual: number;
   /** What the journal or the open holds add up to. */
   expected: number;
+  /** Against a shipment, which one. `actual` is then what its target was told. */
+  transfer?: string;
+  from?: string;
 }
 
 export interface Verification {

@@ -1,31 +1,55 @@
 import { RecipeBook } from '../kits/recipe-book.ts';
-import type { Applied, JoinedTransaction, LedgerStore, Operation, Posting } from '../store/port.ts';
+import { membersOf, storeOf } from '../routing/members.ts';
+import { sourcingOf, stepOnParts } from '../sourcing/steps.ts';
+import type { Applied, JoinedTransaction, LedgerStore, Operation, Posting, StoredRecord } from '../store/port.ts';
 import { KucunError } from '../support/errors.ts';
 import type { Announcer } from './announcer.ts';
 import { type Answer, refused } from './answers.ts';
 import type { HostTransaction } from './commands.ts';
 import { Expiry } from './expiry.ts';
+import { DEDUCT_KIND, HOLD_KIND, isWithdrawn } from './hold.ts';
 import { type HoldStep, holdOperation, holdQuery, locationOfHold } from './hold-operation.ts';
 import type { Detour, Outcome } from './posting.ts';
+import { Relay } from './relay.ts';
 
 const DETOURS_MAX = 50;
 
 /** Takes operations to the store until they have an answer, and announces what they posted. */
 export class Runner {
-  readonly expiry: Expiry;
+  readonly relay: Relay;
   readonly recipes: RecipeBook;
   readonly #store: LedgerStore;
   readonly #announcer: Announcer;
+  /** One for each store behind a router, so that one which is down delays no other. */
+  readonly #expiries: Map<LedgerStore, Expiry> = new Map();
 
   constructor(store: LedgerStore, announcer: Announcer) {
     this.#store = store;
     this.#announcer = announcer;
     this.recipes = new RecipeBook(store);
-    this.expiry = new Expiry(
-      store,
-      (operation, transaction) => this.apply(operation, transaction),
-      (error) => announcer.report('expiring holds', error),
-    );
+    this.relay = new Relay((error) => announcer.report('carrying a step to another location', error));
+    const report = (error: unknown): void => announcer.report('expiring holds', error);
+    for (const member of membersOf(store)) {
+      this.#expiries.set(member, new Expiry(member, this.apply.bind(this), report, () => this.relay.pass(member)));
+    }
+  }
+
+  expiryAt(location: string): Expiry {
+    return this.#expiries.get(storeOf(this.#store, location)) as Expiry;
+  }
+
+  /** What a read of these locations, or of all, has to wait for. */
+  beforeRead(locations: (() => readonly string[]) | undefined): Promise<unknown> | undefined {
+    if (!this.#store.routing) return this.#expiries.get(this.#store)?.beforeRead();
+    const expiries = locations
+      ? new Set(locations().map((location) => this.expiryAt(location)))
+      : this.#expiries.values();
+    return Promise.all(Array.from(expiries, (expiry) => expiry.beforeRead()));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(Array.from(this.#expiries.values(), (expiry) => expiry.stop()));
+    await this.relay.stop();
   }
 
   apply<Result>(operation: Operation<Result>, transaction?: HostTransaction): Promise<Applied<Result>> {
@@ -45,33 +69,49 @@ export class Runner {
     for (let detours = 0; detours < DETOURS_MAX; detours++) {
       const { decision, hasDue } = await this.apply(operation, transaction);
       const { short } = decision;
-      const result = decision.result.ok ? decision.result : await this.#withKits(decision.result, transaction);
+      const result = decision.result.ok ? decision.result : await this.#resolve(decision.result, transaction);
       if (result.ok === undefined) {
         if (result.first) await this.apply(result.first, transaction);
         operation = result.next;
       } else if (short && hasDue && !freed) {
         // Ask again even if none is found: another process may have ended it just after the refusal.
         freed = true;
-        await this.expiry.free(short, transaction);
+        await this.expiryAt(operation.location).free(short, transaction);
       } else {
         return result;
       }
     }
-    throw new KucunError(
-      'UNAVAILABLE',
-      'The hold kept changing under this command. Nothing was written; send it again.',
-    );
+    throw new KucunError('UNAVAILABLE', 'What this command acts on kept changing. Nothing was written; send it again.');
   }
 
   async answerStep(step: HoldStep, transaction?: HostTransaction): Promise<Answer> {
-    const [found, another] = await this.#store.findRecords(holdQuery(step.address), transaction);
+    const { address } = step;
+    const records = await this.#store.findRecords(holdQuery(address), transaction);
+    const holds = records.filter((record) => !isWithdrawn(record));
+    if (holds.length === 0 && step.kind === 'refund' && address.kind === HOLD_KIND) {
+      return this.answerStep({ ...step, address: { ...address, kind: DEDUCT_KIND } }, transaction);
+    }
+    const answerAt = (location: string, found: StoredRecord | undefined): Promise<Answer> =>
+      this.answer(holdOperation(step, location, found), transaction);
+    if (address.location !== undefined) return answerAt(address.location, records[0]);
+    const sourced = sourcingOf(holds);
+    if (sourced) {
+      const byLocation = new Map(records.map((record) => [locationOfHold(record), record]));
+      return stepOnParts(
+        this.#store,
+        step,
+        sourced,
+        (location) => answerAt(location, byLocation.get(location)),
+        transaction,
+      );
+    }
+    const [found, another] = holds;
     if (another) return refused('ambiguous');
-    const location = step.address.location ?? (found && locationOfHold(found));
-    if (location === undefined) return refused('unknown');
-    return this.answer(holdOperation(step, location, found), transaction);
+    return found ? answerAt(locationOfHold(found), found) : refused('unknown');
   }
 
-  async #withKits(outcome: Outcome, transaction: HostTransaction | undefined): Promise<Answer | Detour> {
+  async #resolve(outcome: Outcome, transaction: HostTransaction | undefined): Promise<Answer | Detour> {
+    if ('inquire' in outcome) return { next: await outcome.inquire(this.#store.journal) };
     if (!('suspects' in outcome)) return outcome;
     const recipes = await this.recipes.byItem(outcome.suspects, transaction);
     return (recipes.size === 0 && outcome.otherwise) || { next: outcome.withKits(recipes) };

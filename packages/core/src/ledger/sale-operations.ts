@@ -1,15 +1,26 @@
 import { askForKits } from '../kits/question.ts';
 import { inParts, type Recipes } from '../kits/recipe.ts';
+import { lastCounted, markKey, writeMark } from '../stocktake/marks.ts';
 import { parseRecordKey, recordKey } from '../store/keys.ts';
 import type { Decision, Notes, Operation, StoredRecord, View } from '../store/port.ts';
 import { accepted, type Shortage } from './answers.ts';
-import type { DeductCommand, ReserveCommand } from './commands.ts';
-import { type Hold, type HoldLine, type HoldTerms, heldLines, isDue, readHold, writeHold } from './hold.ts';
+import type { DeductCommand, ReserveCommand, SaleCommand } from './commands.ts';
+import {
+  type Hold,
+  type HoldLine,
+  type HoldTerms,
+  heldLines,
+  isDue,
+  isWithdrawn,
+  readHold,
+  writeHold,
+} from './hold.ts';
 import * as input from './input.ts';
 import {
   atLocation,
   change,
   type Heading,
+  headingOf,
   insufficient,
   keysOf,
   type LevelLine,
@@ -20,7 +31,6 @@ import {
   shortfall,
 } from './posting.ts';
 import { sellableOf } from './quantity.ts';
-import { headingOf } from './stock-operations.ts';
 
 const NEW_ID: readonly undefined[] = [undefined];
 
@@ -44,8 +54,9 @@ interface Order {
 class Sale implements Operation<Outcome> {
   readonly location: string;
   readonly levels: readonly string[];
-  readonly records: readonly [string];
-  readonly assumed: readonly undefined[] = NEW_ID;
+  /** Its own, and for a dated sale each line's mark. */
+  readonly records: [string, ...string[]];
+  readonly assumed: readonly undefined[] | undefined = NEW_ID;
   readonly trustsRecentIds: boolean = true;
   readonly #heading: Heading;
   readonly #lines: readonly LevelLine[];
@@ -60,15 +71,20 @@ class Sale implements Operation<Outcome> {
     this.#lines = lines;
     this.#ttlMs = ttlMs;
     this.#order = order;
+    if (heading.notes?.occurredAt === undefined) return;
+    for (const { item } of lines) this.records.push(markKey(heading, item));
+    this.assumed = undefined;
+    this.trustsRecentIds = false;
   }
 
   decide(view: View): Decision<Outcome> {
     const [key] = this.records;
     const record = view.record(key);
-    if (record) return this.#replay(record, view);
+    if (record && !isWithdrawn(record)) return this.#replay(record, view);
     const { notes, kind } = this.#heading;
-    const short = shortfall(view, this.#lines, sellableOf);
-    const stopped = short && this.#stop(view, short);
+    const taken = notes?.occurredAt === undefined ? this.#lines : this.#uncounted(view, notes.occurredAt);
+    const short = shortfall(view, taken, sellableOf);
+    const stopped = (short || taken !== this.#lines) && this.#stop(view, short);
     if (stopped) return stopped;
 
     const holds = kind !== 'deduct';
@@ -91,24 +107,30 @@ class Sale implements Operation<Outcome> {
       const ordered = this.#order.lines.map(({ item, quantity }): [string, number] => [item, quantity]);
       hold.terms = { ...hold.terms, kits: [...this.#order.recipes], ordered };
     }
-    const changes = this.#lines.map(({ key, quantity }) =>
-      holds ? change(view, key, 0, quantity) : change(view, key, -quantity, 0),
+    const changes = taken.map(({ key, quantity }) =>
+      holds ? change(view, key, 0, quantity) : change(view, key, 0 - quantity, 0),
     );
-    return {
-      result: accepted(false, short?.shortages),
-      posting: posting(this.#heading, view, changes, [writeHold(key, 1, hold)]),
-    };
+    const records = [writeHold(key, record ? record.version + 1 : 1, hold)];
+    if (taken !== this.#lines) for (const mark of this.records.slice(1)) records.push(writeMark(view, mark));
+    return { result: accepted(false, short?.shortages), posting: posting(this.#heading, view, changes, records) };
+  }
+
+  /** A count made after the sale has already found its goods gone. */
+  #uncounted(view: View, occurredAt: number): LevelLine[] {
+    const counted = (index: number): boolean => lastCounted(view, this.records[index + 1] as string) > occurredAt;
+    return this.#lines.map((line, index) => (counted(index) ? { ...line, quantity: 0 } : line));
   }
 
   /** A short line refuses the sale unless it is forced, but first it may turn out to be a kit. */
-  #stop(view: View, short: Shortfall): Decision<Outcome> | undefined {
-    const refused = this.#heading.notes?.forced ? undefined : insufficient(short);
+  #stop(view: View, short: Shortfall | undefined): Decision<Outcome> | undefined {
+    const refused = !short || this.#heading.notes?.forced ? undefined : insufficient(short);
     if (this.#order) return refused;
     const withKits = (recipes: Recipes): Sale => {
       const parts = atLocation(this.#heading, inParts(this.#lines, recipes));
       return new Sale(this.#heading, parts, this.#ttlMs, { lines: this.#lines, recipes });
     };
-    return askForKits(view, short.keys, refused?.result, withKits) ?? refused;
+    const suspects = short && this.assumed ? short.keys : this.levels;
+    return askForKits(view, suspects, refused?.result, withKits) ?? refused;
   }
 
   #replay(record: StoredRecord, view: View): Decision<Outcome> {
@@ -132,17 +154,28 @@ class Sale implements Operation<Outcome> {
   }
 }
 
-function sale(kind: 'reserve' | 'deduct', command: DeductCommand, ttlMs: number | null): Operation<Outcome> {
-  const heading = headingOf(kind, command, input.flag(command?.force, 'force'));
-  return new Sale(heading, atLocation(heading, input.lines(command.lines, 'above 0', input.saleableItem)), ttlMs);
+export function holdLines(
+  heading: Heading,
+  lines: readonly input.ScaledLine[],
+  ttlMs: number | null,
+): Operation<Outcome> {
+  return new Sale(heading, atLocation(heading, lines), ttlMs);
+}
+
+function saleHeading(kind: 'reserve' | 'deduct', command: SaleCommand): Heading {
+  return headingOf(kind, command, input.flag(command?.force, 'force'));
 }
 
 export function reserve(command: ReserveCommand, usualTtlMs: number | null): Operation<Outcome> {
-  return sale('reserve', command, command?.ttlMs === undefined ? usualTtlMs : input.ttl(command.ttlMs, 'ttlMs'));
+  const ttlMs = command?.ttlMs === undefined ? usualTtlMs : input.ttl(command.ttlMs, 'ttlMs');
+  return holdLines(saleHeading('reserve', command), input.lines(command.lines, 'above 0', input.saleableItem), ttlMs);
 }
 
 export function deduct(command: DeductCommand): Operation<Outcome> {
-  return sale('deduct', command, null);
+  const undated = saleHeading('deduct', command);
+  const occurredAt = input.optionalTime(command.occurredAt, 'occurredAt');
+  const heading = occurredAt === undefined ? undated : { ...undated, notes: { ...undated.notes, occurredAt } };
+  return new Sale(heading, atLocation(heading, input.lines(command.lines, 'above 0', input.saleableItem)), null);
 }
 
 /** Frees a hold that is due. Does nothing if it has changed since it was read, because it then needs a new look. */

@@ -1,9 +1,10 @@
+import { storeOf } from '../routing/members.ts';
 import { locationPart, locationPrefix, ownerPrefix } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { pages } from '../support/pages.ts';
 import * as input from './input.ts';
 import { toLevelRow } from './present.ts';
-import type { LevelFilter, LevelRow } from './readings.ts';
+import type { LevelFilter, LevelKey, LevelRow } from './readings.ts';
 
 const PAGE_SIZE = 2000;
 const FILTER_FIELDS = ['owner', 'location', 'sku', 'grade', 'type', 'status'] as const;
@@ -14,7 +15,7 @@ function narrowestPrefix({ owner, location }: LevelFilter): string {
 }
 
 /** Keys start with the owner, so each one costs a single look. */
-async function* ownerPrefixes(store: LedgerStore): AsyncGenerator<string> {
+export async function* ownerPrefixes(store: LedgerStore): AsyncGenerator<string> {
   for (let after: string | undefined; ; ) {
     const [first] = await store.scanLevels({ prefix: '', after, limit: 1 });
     if (!first) return;
@@ -30,16 +31,21 @@ async function* prefixesOf(store: LedgerStore, filter: LevelFilter): AsyncGenera
   for await (const prefix of ownerPrefixes(store)) yield prefix + locationPart(filter.location);
 }
 
-export async function* scanLevels(store: LedgerStore, filter: LevelFilter): AsyncGenerator<LevelRow[]> {
+/** Checks a filter, and gives its test. */
+export function levelTest(filter: LevelFilter): (level: LevelKey) => boolean {
   const given = FILTER_FIELDS.filter((field) => input.object(filter, 'The filter')[field] !== undefined);
   for (const field of given)
     input.text(filter[field], field, field === 'sku' ? input.ID_LENGTH_MAX : input.NAME_LENGTH_MAX);
+  return (level) => given.every((field) => level[field] === filter[field]);
+}
+
+export async function* scanLevels(whole: LedgerStore, filter: LevelFilter): AsyncGenerator<LevelRow[]> {
+  const wanted = levelTest(filter);
+  const store = filter.location === undefined ? whole : storeOf(whole, filter.location);
   for await (const prefix of prefixesOf(store, filter)) {
     const read = (last: StoredLevel | undefined, limit: number): Promise<readonly StoredLevel[]> =>
       store.scanLevels({ prefix, after: last?.key, limit });
-    for await (const page of pages(PAGE_SIZE, read)) {
-      const rows = page.map(({ key, level }) => toLevelRow(key, level));
-      yield given.length === 0 ? rows : rows.filter((row) => given.every((field) => row[field] === filter[field]));
-    }
+    for await (const page of pages(PAGE_SIZE, read))
+      yield page.map(({ key, level }) => toLevelRow(key, level)).filter(wanted);
   }
 }

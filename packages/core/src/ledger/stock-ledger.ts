@@ -1,7 +1,13 @@
 import { Kits } from '../kits/kits.ts';
+import { Sourcing } from '../sourcing/sourcing.ts';
+import { count } from '../stocktake/count.ts';
+import { locationOfLevel } from '../store/keys.ts';
 import type { LedgerStore, Operation } from '../store/port.ts';
 import type { Listener, Logger } from '../support/emitter.ts';
 import { invalidInput } from '../support/errors.ts';
+import { unconserved } from '../transfers/conservation.ts';
+import { Purchases } from '../transfers/purchases.ts';
+import { Transfers } from '../transfers/transfers.ts';
 import { Announcer, type LowStock } from './announcer.ts';
 import type { Answer } from './answers.ts';
 import { differencesOf, examine } from './audit.ts';
@@ -10,14 +16,15 @@ import type * as Commands from './commands.ts';
 import type { CallOptions, HostTransaction } from './commands.ts';
 import type { LedgerEvents } from './events.ts';
 import { levelHistory, openHolds } from './history.ts';
-import { toReservation } from './hold.ts';
+import { isWithdrawn, toReservation } from './hold.ts';
 import { type HoldStep, holdAddress, holdQuery } from './hold-operation.ts';
 import * as holdRules from './hold-rules.ts';
 import * as input from './input.ts';
 import { Journal } from './journal.ts';
+import { type LevelMovements, type LocationMovements, type MovementsQuery, movements } from './movements.ts';
 import { setPolicy } from './policy.ts';
 import type { Outcome } from './posting.ts';
-import { toEntryChange, toEntryHeading } from './present.ts';
+import { pickLevel, toEntryChange, toEntryHeading } from './present.ts';
 import type * as Readings from './readings.ts';
 import { rebuildLevels } from './rebuild.ts';
 import { Runner } from './runner.ts';
@@ -26,6 +33,7 @@ import { scanLevels } from './scan.ts';
 import * as stock from './stock-operations.ts';
 
 const HOLD_TTL_MS = 15 * 60 * 1000;
+const COMMIT_TOLERANCE = 0.1;
 
 export interface LedgerOptions {
   store: LedgerStore;
@@ -33,6 +41,8 @@ export interface LedgerOptions {
   logger?: Logger;
   /** How long a hold lasts unless its command says otherwise. Default 15 minutes. */
   holdTtlMs?: number | null;
+  /** By what share a final commit may exceed its hold, as weighed goods do. From 0 to 1; default 0.1. */
+  commitTolerance?: number;
   /** Where `stock:low` is raised. */
   lowStock?: LowStock;
 }
@@ -43,23 +53,40 @@ export class StockLedger {
   readonly store: LedgerStore;
   readonly journal: Journal;
   readonly kits: Kits;
+  readonly transfers: Transfers;
+  readonly purchases: Purchases;
+  readonly sourcing: Sourcing;
   readonly #calls: Calls = new Calls();
   readonly #announcer: Announcer;
   readonly #runner: Runner;
   readonly #holdTtlMs: number | null;
+  readonly #commitTolerance: number;
   readonly #detach: () => Promise<void>;
   #closing: Promise<void> | undefined;
 
   constructor(options: LedgerOptions) {
-    const { store, logger, holdTtlMs = HOLD_TTL_MS, lowStock } = input.object(options, 'The options');
+    const {
+      store,
+      logger,
+      holdTtlMs = HOLD_TTL_MS,
+      commitTolerance = COMMIT_TOLERANCE,
+      lowStock,
+    } = input.object(options, 'The options');
     if (typeof store?.apply !== 'function') throw input.expected('store', 'a store such as memoryStore()', store);
     if (lowStock !== undefined && typeof lowStock !== 'function') input.quantity(lowStock, 'lowStock', '0 or above');
+    if (typeof commitTolerance !== 'number' || !(commitTolerance >= 0 && commitTolerance <= 1)) {
+      throw input.expected('commitTolerance', 'from 0 to 1', commitTolerance);
+    }
     this.store = store;
+    this.#commitTolerance = commitTolerance;
     this.#holdTtlMs = input.ttl(holdTtlMs, 'holdTtlMs');
     this.#announcer = new Announcer(store.journal, lowStock, logger);
     this.journal = new Journal(store, this.#calls, this.#announcer);
     this.#runner = new Runner(store, this.#announcer);
     this.kits = new Kits(store, this.#runner, this.#calls);
+    this.transfers = new Transfers(store, this.#runner, this.#calls);
+    this.purchases = new Purchases(store, this.#runner, this.#calls);
+    this.sourcing = new Sourcing(store, this.#runner, this.#calls, this.#holdTtlMs);
     this.#detach = store.attach(this.#announcer);
   }
 
@@ -85,7 +112,7 @@ export class StockLedger {
 
   /** Sold and gone: leaves on hand and reserved. */
   commit(command: Commands.CommitCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep(holdRules.commit, command, options);
+    return this.#answerStep((given) => holdRules.commit(given, this.#commitTolerance), command, options);
   }
 
   /** Cancelled: available again. With a `location`, it also bars an id that has not been seen yet. */
@@ -110,7 +137,13 @@ export class StockLedger {
 
   /** Sets on hand to what is on the shelf. */
   count(command: Commands.CountCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(stock.count, command, options);
+    return this.#calls.run(() => {
+      const [operation, transaction] = [count(command), input.transaction(options)];
+      // It reads the journal, which does not show what the transaction has written.
+      if (transaction && command.countedAt !== undefined)
+        throw invalidInput('A count with countedAt cannot join a transaction.');
+      return this.#runner.answer(operation, transaction);
+    });
   }
 
   /** Moves stock that is not held to another grade, type or status. */
@@ -125,34 +158,43 @@ export class StockLedger {
 
   /** All 0 for a level never seen. A kit's is derived from its parts. */
   level(query: Readings.LevelQuery, options?: CallOptions): Promise<Readings.Level> {
-    return this.#read(options, async (transaction) => {
-      const [row] = await this.#runner.recipes.rows([input.level(query)], transaction);
-      const { onHand, reserved, available, sellable, incoming, safety, allowance, version } = row as Readings.Level;
-      return { onHand, reserved, available, sellable, incoming, safety, allowance, version };
-    });
+    return this.#read(
+      options,
+      () => [input.level(query)],
+      async (keys, transaction) => {
+        const [row] = await this.#runner.recipes.rows(keys, transaction);
+        return pickLevel(row as Readings.Level);
+      },
+    );
   }
 
   /** Up to 10,000 levels, in the order asked. */
   levels(queries: readonly Readings.LevelQuery[], options?: CallOptions): Promise<Readings.LevelRow[]> {
-    return this.#read(options, async (transaction) => {
-      if (Array.isArray(queries) && queries.length === 0) return [];
+    const keysOf = (): string[] => {
       const keys: string[] = [];
-      input.each(queries, 'levels', (query) => keys.push(input.level(query)));
-      return this.#runner.recipes.rows(keys, transaction);
-    });
+      if (!Array.isArray(queries) || queries.length > 0)
+        input.each(queries, 'levels', (query) => keys.push(input.level(query)));
+      return keys;
+    };
+    return this.#read(options, keysOf, async (keys, transaction) =>
+      keys.length === 0 ? [] : this.#runner.recipes.rows(keys, transaction),
+    );
   }
 
   /** Every level that has been seen, of every owner unless the filter names one. */
   async *scan(filter: Readings.LevelFilter = {}): AsyncGenerator<Readings.LevelRow> {
-    await this.#read(undefined, async () => {});
+    await this.#calls.run(async () => this.#beforeReadAt(input.object(filter, 'The filter').location));
     for await (const page of this.#calls.iterate(() => scanLevels(this.store, filter))) {
       for (const row of page) yield row;
     }
   }
 
   reservation(query: Commands.ReservationQuery, options?: CallOptions): Promise<Readings.Reservation | undefined> {
-    return this.#read(options, async (transaction) => {
-      const [found, another] = await this.store.findRecords(holdQuery(holdAddress(query)), transaction);
+    return this.#calls.run(async () => {
+      const [address, transaction] = [holdAddress(query), input.transaction(options)];
+      if (!transaction) await this.#beforeReadAt(address.location);
+      const records = await this.store.findRecords(holdQuery(address), transaction);
+      const [found, another] = records.filter((record) => !isWithdrawn(record));
       if (another) throw invalidInput('This reservation id is in use at several locations. Name the location.');
       return found && toReservation(found);
     });
@@ -160,22 +202,37 @@ export class StockLedger {
 
   /** The open holds that make up a level's `reserved`, newest first. */
   holds(query: Readings.LevelQuery): Promise<Readings.LevelHold[]> {
-    return this.#read(undefined, () => openHolds(this.store.journal, input.level(query)));
+    return this.#read(
+      undefined,
+      () => [input.level(query)],
+      ([key = '']) => openHolds(this.store.journal, key),
+    );
   }
 
   /** Why a level is what it is, newest first. */
   async *history(query: Readings.LevelQuery): AsyncGenerator<Readings.HistoryEntry> {
-    const key = await this.#read(undefined, async () => input.level(query));
+    const key = await this.#read(
+      undefined,
+      () => [input.level(query)],
+      async ([key = '']) => key,
+    );
     for await (const [posting, change] of this.#calls.iterate(() => levelHistory(this.store.journal, key))) {
       yield { ...toEntryHeading(posting), ...toEntryChange(change) };
     }
   }
 
-  /** Checks, at one instant, that every level equals the sum of its journal and that `reserved` equals the open holds. */
+  /** A period's opening, totals by kind and reason, and closing. It reads the whole journal once, and nothing else. */
+  movements(query: MovementsQuery & { by?: 'level' }): Promise<LevelMovements[]>;
+  movements(query: MovementsQuery & { by: 'location' }): Promise<LocationMovements[]>;
+  movements(query: MovementsQuery & { by?: 'level' | 'location' }): Promise<LocationMovements[]> {
+    return this.#calls.run(() => movements(this.store, query));
+  }
+
+  /** Checks that every level equals the sum of its journal, that `reserved` and `incoming` equal what is open, and that each transfer's two ends agree. */
   verify(): Promise<Readings.Verification> {
     return this.#calls.run(async () => {
       const { counts, suspects } = await this.store.audit(examine);
-      const differences = suspects.flatMap(differencesOf);
+      const differences = [...suspects.flatMap(differencesOf), ...(await unconserved(this.store))];
       return { ok: differences.length === 0, ...counts, differences };
     });
   }
@@ -201,7 +258,7 @@ export class StockLedger {
   close(): Promise<void> {
     this.#closing ??= this.#calls
       .close()
-      .then(() => this.#runner.expiry.stop())
+      .then(() => this.#runner.stop())
       .then(this.#detach);
     return this.#closing;
   }
@@ -224,13 +281,18 @@ export class StockLedger {
 
   #read<Result>(
     options: CallOptions | undefined,
-    read: (transaction: HostTransaction | undefined) => Promise<Result>,
+    keysOf: () => string[],
+    read: (keys: string[], transaction: HostTransaction | undefined) => Promise<Result>,
   ): Promise<Result> {
     return this.#calls.run(() => {
-      const transaction = input.transaction(options);
-      const sweeping = transaction ? undefined : this.#runner.expiry.beforeRead();
-      return sweeping ? sweeping.then(() => read(transaction)) : read(transaction);
+      const [transaction, keys] = [input.transaction(options), keysOf()];
+      const sweeping = transaction ? undefined : this.#runner.beforeRead(() => keys.map(locationOfLevel));
+      return sweeping ? sweeping.then(() => read(keys, transaction)) : read(keys, transaction);
     });
+  }
+
+  #beforeReadAt(location: string | undefined): Promise<unknown> | undefined {
+    return this.#runner.beforeRead(location === undefined ? undefined : () => [input.name(location, 'location')]);
   }
 }
 

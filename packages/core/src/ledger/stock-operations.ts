@@ -1,35 +1,23 @@
-import { DEFAULT_OWNER } from '../store/keys.ts';
-import type { Decision, LevelChange, LevelState, Operation, View } from '../store/port.ts';
+import type { Decision, LevelState, Operation, View } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { accepted } from './answers.ts';
-import type { AdjustCommand, CountCommand, MoveCommand, MoveLine, ReceiveCommand, StockCommand } from './commands.ts';
+import type { AdjustCommand, MoveCommand, MoveLine, ReceiveCommand } from './commands.ts';
 import * as input from './input.ts';
 import {
   atLocation,
   change,
   fingerprint,
   type Heading,
+  headingOf,
   insufficient,
   keysOf,
   type LevelLine,
   type Outcome,
   once,
   posting,
-  refusal,
   shortfall,
 } from './posting.ts';
 import { availableOf } from './quantity.ts';
-import type { EntryKind } from './readings.ts';
-
-export function headingOf(kind: EntryKind, command: StockCommand<unknown>, forced = false): Heading {
-  return {
-    kind,
-    id: input.text(input.object(command, 'The command').id, 'id', input.ID_LENGTH_MAX),
-    owner: input.name(command.owner, 'owner', DEFAULT_OWNER),
-    location: input.name(command.location, 'location'),
-    notes: input.notes(command, forced),
-  };
-}
 
 /** Adds signed quantities to on hand. What is taken away must be there by `measure`. */
 function shift(
@@ -91,39 +79,4 @@ export function move(command: MoveCommand): Operation<Outcome> {
   });
   const lines = atLocation(heading, sums.lines());
   return once(heading, fingerprint(heading.notes, lines), shift(heading, lines, availableOf));
-}
-
-/** The version that each item's count was read at, where one is given. */
-function countedVersions(command: CountCommand): Map<string, number> {
-  const versions = new Map<string, number>();
-  input.each(command.lines, 'lines', (line) => {
-    if (line.version === undefined) return;
-    const item = input.item(line);
-    const version = input.wholeNumber(line.version, 'version', 0, Number.MAX_SAFE_INTEGER);
-    if ((versions.get(item) ?? version) !== version)
-      throw invalidInput('version differs from an earlier line of this SKU.');
-    versions.set(item, version);
-  });
-  return versions;
-}
-
-export function count(command: CountCommand): Operation<Outcome> {
-  const heading = headingOf('count', command);
-  const lines = atLocation(heading, input.lines(command.lines, '0 or above'));
-  const versions = countedVersions(command);
-  return once(heading, fingerprint(heading.notes, lines, [...versions].sort()), {
-    location: heading.location,
-    levels: keysOf(lines),
-    records: [],
-    assumed: [],
-    decide(view: View): Decision<Outcome> {
-      const changes: LevelChange[] = [];
-      for (const { item, key, quantity } of lines) {
-        const { onHand, version } = view.level(key);
-        if ((versions.get(item) ?? version) !== version) return refusal('stale');
-        changes.push(change(view, key, quantity - onHand, 0));
-      }
-      return { result: accepted(false), posting: posting(heading, view, changes, []) };
-    },
-  });
 }

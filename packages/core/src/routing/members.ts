@@ -1,3 +1,4 @@
+import type { HostTransaction } from '../ledger/commands.ts';
 import type { LedgerStore } from '../store/port.ts';
 
 /** The stores behind a router, or else the store itself. Each has a journal and an instant of its own. */
@@ -7,4 +8,27 @@ export function membersOf(store: LedgerStore): [LedgerStore, ...LedgerStore[]] {
 
 export function storeOf(store: LedgerStore, location: string): LedgerStore {
   return store.routing?.storeOf(location) ?? store;
+}
+
+const identities: WeakMap<LedgerStore, string> = new WeakMap();
+
+/** Remembered, so that a host whose transaction has the pool's last connection is not kept waiting for another. */
+export async function identityOf(store: LedgerStore): Promise<string | undefined> {
+  const identity = identities.get(store) ?? (await store.identity?.());
+  if (identity !== undefined) identities.set(store, identity);
+  return identity;
+}
+
+/** Whether a host's transaction is on this store's database. */
+export async function takesPart(store: LedgerStore, transaction: HostTransaction): Promise<boolean> {
+  return (await store.identity?.(transaction)) === (await identityOf(store));
+}
+
+/** The transaction, unless it is on another database than the location's. */
+export async function transactionAt(
+  store: LedgerStore,
+  location: string,
+  transaction: HostTransaction,
+): Promise<HostTransaction | undefined> {
+  return !store.routing || (await takesPart(store.routing.storeOf(location), transaction)) ? transaction : undefined;
 }

@@ -73,8 +73,12 @@ class MemoryStore implements LedgerStore {
     return this.#recordsOf(this.#recordKeys.within(range));
   }
 
-  async dueRecords({ after, limit }: DueRange): Promise<StoredRecord[]> {
-    return this.#recordsOf(this.#due(after && dueKey(after), limit).map((key) => key.slice(TIME_KEY_LENGTH)));
+  async dueRecords({ tray, after, limit }: DueRange): Promise<StoredRecord[]> {
+    const behind = after && dueKey(after);
+    const keys = tray
+      ? this.#dueKeys.within({ prefix: timeKey(tray), after: behind, limit })
+      : this.#due(behind, limit);
+    return this.#recordsOf(keys.map((key) => key.slice(TIME_KEY_LENGTH)));
   }
 
   hasDue(): boolean {

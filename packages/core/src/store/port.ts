@@ -44,6 +44,11 @@ export interface LevelChange extends Quantities {
 
 export interface Notes {
   reservation?: string;
+  deduct?: string;
+  from?: string;
+  to?: string;
+  receipt?: string;
+  occurredAt?: number;
   reason?: string;
   forced?: true;
   actor?: string;
@@ -119,6 +124,8 @@ export interface KeyRange {
 }
 
 export interface DueRange {
+  /** Asks instead for the records whose `dueAt` is exactly this, a time that never comes. */
+  readonly tray?: number;
   /** The last record of the page before. */
   readonly after?: StoredRecord;
   readonly limit: number;
@@ -146,7 +153,17 @@ export interface Books {
   postings(): AsyncIterable<{ readonly postings: readonly Posting[]; readonly link: number }>;
 }
 
+/** What one database's journal knows of earlier times. */
+export interface JournalPast {
+  /** The cursor before the first posting decided after the instant. All that was committed by then is in front of it. */
+  cursorAt(at: number): Promise<string>;
+  /** When each level reached the `version` and `link` given, which it had at a cursor of `head` or `cursorAt`; 0 if not known. */
+  changedAt(levels: readonly StoredLevel[]): Promise<readonly number[]>;
+}
+
 export interface StoreJournal {
+  /** Without it, there are no snapshots as of a past instant. A router has none: each of its stores has its own. */
+  readonly past?: JournalPast;
   /**
    * Postings behind a cursor, none skipped. The page is empty only if all that was committed before the call has been read.
    * Throws `JOURNAL_REWOUND` for a cursor whose posting the store no longer has.
@@ -191,6 +208,8 @@ export interface LedgerStore {
   readonly copies?: readonly Copy[];
   /** Only a cache has it: the store behind it, whose levels are never older than the journal. */
   readonly uncached?: LedgerStore;
+  /** Names the store's database, or the one that a transaction is on. A router compares the two. */
+  identity?(transaction?: HostTransaction): Promise<string | undefined>;
   /** Only a router has it. */
   readonly routing?: Routing;
   audit<Result>(work: (books: Books) => Promise<Result>): Promise<Result>;

@@ -101,9 +101,12 @@ export class Model {
     if (step.kind === 'amend') {
       return within(basket, (sku) => open(sku) + Math.max(0, this.#available(sku))) ? 'ok' : 'insufficient';
     }
-    if (!within(basket, open)) return 'exceeds';
+    const tolerance = step.kind === 'commit' && step.final ? 1.1 : 1;
+    if (!within(basket, (sku) => open(sku) * tolerance)) return 'exceeds';
     if (step.kind === 'release' || step.force) return 'ok';
-    return within(basket, (sku) => (revives ? this.#available(sku) : of(this.onHand, sku))) ? 'ok' : 'insufficient';
+    const covered = (sku: string): number =>
+      Math.min(of(this.onHand, sku), open(sku) + Math.max(0, this.#available(sku)));
+    return within(basket, (sku) => (revives ? this.#available(sku) : covered(sku))) ? 'ok' : 'insufficient';
   }
 
   #settle(step: Step, order: Order): void {

@@ -31,6 +31,8 @@ export function linesOf(basket: Basket): Line[] {
 export class Shop {
   readonly ledger: StockLedger;
   readonly location: string;
+  /** A second location. */
+  readonly depot: string;
   /** The journal's cursor before the case wrote anything. */
   start: string = '';
   readonly #prefix: string = randomBytes(5).toString('hex');
@@ -43,6 +45,7 @@ export class Shop {
     this.#peer = peer;
     this.#clock = clock;
     this.location = this.name('shop');
+    this.depot = this.name('depot');
     this.ledger = createLedger({ store });
     this.#ledgers.push(this.ledger);
   }
@@ -54,8 +57,8 @@ export class Shop {
   }
 
   /** One more ledger on the same data. */
-  openLedger(options: Omit<LedgerOptions, 'store'> = {}): StockLedger {
-    const ledger = createLedger({ ...options, store: this.#peer });
+  openLedger(options: Omit<LedgerOptions, 'store'> = {}, wrap?: (store: LedgerStore) => LedgerStore): StockLedger {
+    const ledger = createLedger({ ...options, store: wrap?.(this.#peer) ?? this.#peer });
     this.#ledgers.push(ledger);
     return ledger;
   }

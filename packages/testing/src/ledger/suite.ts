@@ -11,12 +11,18 @@ import { findingCases } from './finding.ts';
 import { holdCases } from './holds.ts';
 import { idCases } from './ids.ts';
 import { inputCases } from './input.ts';
+import { interruptionCases } from './interruptions.ts';
 import { journalCases } from './journal.ts';
 import { keyCases } from './keys.ts';
+import { kitCases } from './kits.ts';
+import { policyCases } from './policy.ts';
 import { raceCases } from './races.ts';
 import { randomCases } from './random-runs.ts';
 import { readCases } from './reads.ts';
 import { type Cases, Shop } from './shop.ts';
+import { shopFloorCases } from './shop-floor.ts';
+import { sourcingCases } from './sourcing.ts';
+import { transferCases } from './transfers.ts';
 
 export interface LedgerConformanceOptions {
   /**
@@ -41,6 +47,7 @@ export interface LedgerConformanceOptions {
  *     for (const { name, run } of ledgerConformance({ store: () => memoryStore() })) test(name, run);
  */
 export function ledgerConformance(options: LedgerConformanceOptions): ConformanceCase[] {
+  const seed = options.seed ?? randomInt(2 ** 31);
   const topics: Record<string, Cases> = {
     holds: holdCases,
     ids: idCases,
@@ -53,7 +60,12 @@ export function ledgerConformance(options: LedgerConformanceOptions): Conformanc
     events: eventCases,
     journal: journalCases,
     audit: auditCases,
-    'random runs': randomCases(options.seed ?? randomInt(2 ** 31)),
+    'random runs': randomCases(seed),
+    transfers: { ...transferCases, ...interruptionCases(seed) },
+    sourcing: sourcingCases,
+    kits: kitCases,
+    'selling policy': policyCases,
+    'shop floor': shopFloorCases,
     input: inputCases,
     keys: keyCases,
   };

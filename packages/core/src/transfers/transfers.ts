@@ -1,0 +1,181 @@
+import { type Answer, refused } from '../ledger/answers.ts';
+import type { Calls } from '../ledger/calls.ts';
+import type { CallOptions, HostTransaction } from '../ledger/commands.ts';
+import * as input from '../ledger/input.ts';
+import type { Heading, Outcome } from '../ledger/posting.ts';
+import type { EntryKind } from '../ledger/readings.ts';
+import type { Errand } from '../ledger/relay.ts';
+import type { Runner } from '../ledger/runner.ts';
+import { transactionAt } from '../routing/members.ts';
+import { DEFAULT_OWNER } from '../store/keys.ts';
+import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
+import { findRecord } from '../store/reading.ts';
+import { invalidInput } from '../support/errors.ts';
+import * as inbound from './inbound.ts';
+import { findTransfer, openTransfers } from './listing.ts';
+import * as outbound from './outbound.ts';
+import {
+  arrivalKey,
+  hasShipped,
+  OUTBOUND_KIND,
+  outboundKey,
+  readInbound,
+  readOutbound,
+  shippedAs,
+  type TransferName,
+  transferOf,
+} from './records.ts';
+import type * as Types from './types.ts';
+
+function nameOf(query: Types.TransferQuery): TransferName {
+  return {
+    id: input.text(input.object(query, 'The command').id, 'id', input.ID_LENGTH_MAX),
+    owner: input.name(query.owner, 'owner', DEFAULT_OWNER),
+    from: input.name(query.from, 'from'),
+  };
+}
+
+/** At the source. */
+function headingOf(kind: EntryKind, command: Types.TransferCommand): Heading & TransferName {
+  const name = nameOf(command);
+  return { kind, ...name, location: name.from, notes: { ...input.notes(command, false), from: name.from } };
+}
+
+function consignmentOf(source: Heading & TransferName, to: string, items: string[]): inbound.Consignment {
+  return { heading: { ...source, location: to, notes: { ...source.notes, to } }, key: arrivalKey(source, to), items };
+}
+
+/** Shows a shipped transfer as incoming at its target. */
+function delivery(shipped: StoredRecord): Operation<Outcome> {
+  const sent = readOutbound(shipped);
+  const goods = shippedAs(sent);
+  const heading = headingOf('transfer-expect', transferOf(shipped));
+  return inbound.expect(consignmentOf(heading, sent.to as string, inbound.itemsOf(goods)), () => goods);
+}
+
+/** Moves goods between locations, which may be on different stores. Every step may be sent again. */
+export class Transfers {
+  readonly #store: LedgerStore;
+  readonly #runner: Runner;
+  readonly #calls: Calls;
+
+  constructor(store: LedgerStore, runner: Runner, calls: Calls) {
+    this.#store = store;
+    this.#runner = runner;
+    this.#calls = calls;
+    runner.relay.serve(OUTBOUND_KIND, (record) => this.#errand(record));
+  }
+
+  /** Try: holds the lines at the source, until the transfer is shipped or cancelled. */
+  prepare(command: Types.PrepareTransferCommand, options?: CallOptions): Promise<Answer> {
+    return this.#calls.run(() => {
+      const heading = headingOf('transfer-prepare', command);
+      const to = input.name(command.to, 'to');
+      if (to === heading.from) throw invalidInput('to must be another location than from.');
+      // A target that the router cannot place would fail only once the goods had left.
+      this.#store.routing?.storeOf(to);
+      const lines = input.lines(command.lines, 'above 0');
+      const expectedAt = input.optionalTime(command.expectedAt, 'expectedAt');
+      const operation = outbound.prepare({ ...heading, notes: { ...heading.notes, to } }, to, lines, expectedAt);
+      return this.#runner.answer(operation, input.transaction(options));
+    });
+  }
+
+  /** Confirm: off the source's shelf, and `incoming` at the target as soon as that can be reached. */
+  ship(command: Types.ShipTransferCommand, options?: CallOptions): Promise<Answer> {
+    return this.#calls.run(async () => {
+      const heading = headingOf('transfer-ship', command);
+      const loaded = command.lines === undefined ? undefined : input.lines(command.lines, 'above 0');
+      const transaction = input.transaction(options);
+      let record = await this.#outbound(heading, transaction);
+      const decided = (latest: StoredRecord | undefined): void => {
+        record = latest;
+      };
+      const answer = await this.#runner.answer(outbound.ship(heading, record, loaded, decided), transaction);
+      // The host may yet roll back, so the relay delivers what it finds committed.
+      if (answer.ok && !transaction && record && readOutbound(record).state === 'shipped') {
+        await this.#runner.relay.hurry(record, this.#errand(record));
+      }
+      return answer;
+    });
+  }
+
+  /** Frees what was prepared. It also succeeds before its `prepare`, which it then bars. */
+  cancel(command: Types.TransferCommand, options?: CallOptions): Promise<Answer> {
+    return this.#calls.run(async () => {
+      const heading = headingOf('transfer-cancel', command);
+      const transaction = input.transaction(options);
+      return this.#runner.answer(outbound.cancel(heading, await this.#outbound(heading, transaction)), transaction);
+    });
+  }
+
+  /** All or a part has arrived: from `incoming` to on hand. */
+  receive(command: Types.ReceiveTransferCommand, options?: CallOptions): Promise<Answer> {
+    return this.#calls.run(async () => {
+      const heading = headingOf('transfer-receive', command);
+      const receipt = inbound.checkReceipt(command);
+      const transaction = input.transaction(options);
+      const goods = await this.#consignment(heading, command.to, transaction);
+      if (typeof goods === 'string') return refused(goods === 'unshipped' ? 'exceeds' : goods);
+      return this.#runner.answer(inbound.receive(goods, receipt), transaction);
+    });
+  }
+
+  /** Writes off what has not arrived. */
+  close(command: Types.CloseTransferCommand, options?: CallOptions): Promise<Answer> {
+    return this.#calls.run(async () => {
+      const heading = headingOf('transfer-close', command);
+      input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
+      const transaction = input.transaction(options);
+      const goods = await this.#consignment(heading, command.to, transaction);
+      return typeof goods === 'string' ? refused(goods) : this.#runner.answer(inbound.close(goods), transaction);
+    });
+  }
+
+  get(query: Types.TransferQuery): Promise<Types.Transfer | undefined> {
+    return this.#calls.run(() => findTransfer(this.#store, nameOf(query)));
+  }
+
+  /** The open transfers: prepared, or shipped and not all accounted for. */
+  async *list(filter: Types.TransferFilter = {}): AsyncGenerator<Types.Transfer> {
+    for await (const page of this.#calls.iterate(() => openTransfers(this.#store, filter))) yield* page;
+  }
+
+  #outbound(name: TransferName, transaction: HostTransaction | undefined): Promise<StoredRecord | undefined> {
+    return findRecord(this.#store, outboundKey(name), name.from, transaction);
+  }
+
+  #errand(shipped: StoredRecord): Errand {
+    return {
+      destination: readOutbound(shipped).to as string,
+      run: () => this.#runner.apply(delivery(shipped)),
+      afterwards: () => this.#runner.apply(outbound.confirmDelivery(shipped)),
+    };
+  }
+
+  /** Finds the transfer at its target, and brings it there if the goods were quicker than the relay. */
+  async #consignment(
+    heading: Heading & TransferName,
+    to: string | undefined,
+    transaction: HostTransaction | undefined,
+  ): Promise<inbound.Consignment | 'unknown' | 'released' | 'unshipped'> {
+    if (to !== undefined) {
+      const known = await findRecord(this.#store, arrivalKey(heading, input.name(to, 'to')), to, transaction);
+      if (known) return consignmentOf(heading, to, inbound.itemsOf(readInbound(known)));
+    }
+    const record = await this.#outbound(
+      heading,
+      transaction && (await transactionAt(this.#store, heading.from, transaction)),
+    );
+    if (!record) return 'unknown';
+    const sent = readOutbound(record);
+    if (sent.to === null || sent.state === 'cancelled') return 'released';
+    if ((to ?? sent.to) !== sent.to) return 'unknown';
+    if (!hasShipped(sent)) return 'unshipped';
+    const goods = consignmentOf(heading, sent.to, inbound.itemsOf(shippedAs(sent)));
+    if (sent.state === 'shipped' && !(await findRecord(this.#store, goods.key, sent.to, transaction))) {
+      await this.#runner.apply(delivery(record), transaction);
+    }
+    return goods;
+  }
+}
