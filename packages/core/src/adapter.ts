@@ -16,6 +16,7 @@ export {
 export { appendsOf, checkedConsume, checkedGroup, checkedQueueName, LogQueue } from './queue/log-queue.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';
+export * from './snapshot/adapter.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';
 export { Draft, distinct, levelsOf, recordsOf, type Verdict } from './store/draft.ts';

@@ -33,6 +33,7 @@ export type { Row, Shape, Source } from './replication/source.ts';
 export { type RoutedStoreOptions, routedStore } from './routing/routed-store.ts';
 export type { Sourcing } from './sourcing/sourcing.ts';
 export type * from './sourcing/types.ts';
+export * from './snapshot/index.ts';
 export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';

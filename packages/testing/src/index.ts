@@ -4,3 +4,4 @@ export { type LedgerConformanceOptions, ledgerConformance } from './ledger/suite
 export { type QueueConformanceOptions, queueConformance } from './queue/suite.ts';
 export { type SyncStoreConformanceOptions, syncStoreConformance } from './sync/suite.ts';
 export { type TasksConformanceOptions, tasksConformance } from './tasks/suite.ts';
+export { type SnapshotsConformanceOptions, snapshotsConformance } from './snapshot/suite.ts';

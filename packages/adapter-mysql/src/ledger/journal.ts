@@ -12,6 +12,7 @@ import {
 } from '@kucun/core/adapter';
 import { literal } from '../database/sql.ts';
 import type { Context } from './context.ts';
+import { MysqlPast } from './past.ts';
 import { Fields } from './rows.ts';
 import { byName } from './state.ts';
 
@@ -58,11 +59,13 @@ export function firstPage<Header extends { entries: number; bytes: number }>(
  * their positions once they are committed. Writers never wait for that, and an open transaction holds nobody up.
  */
 export class MysqlJournal implements StoreJournal {
+  readonly past: MysqlPast;
   readonly #context: Context;
   readonly #placing: Batcher<void, boolean>;
 
   constructor(context: Context) {
     this.#context = context;
+    this.past = new MysqlPast(context, this);
     this.#placing = new Batcher(async (calls) => new Array(calls.length).fill(await this.#placeSome()), {
       batchSizeMax: Infinity,
       queueSizeMax: Infinity,

@@ -64,6 +64,11 @@ export function locationOfLevel(key: string): string {
   return unescapePart(key.slice(start, key.indexOf('|', start)));
 }
 
+export function isSaleableKey(key: string): boolean {
+  const itemStart = key.indexOf('|', key.indexOf('|') + 1) + 1;
+  return key.endsWith('|') || !key.includes('|', itemStart);
+}
+
 export function itemOfLevel(key: string): string {
   return key.slice(key.indexOf('|', key.indexOf('|') + 1) + 1);
 }

@@ -1,8 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { formatCursor, journalRewound, parseCursor } from './cursor.ts';
-import type { PlacedPosting, Posting, PostingPage, StoreJournal } from './port.ts';
+import type { JournalPast, PlacedPosting, Posting, PostingPage, StoreJournal } from './port.ts';
 
 export class MemoryJournal implements StoreJournal {
+  readonly past: JournalPast = {
+    cursorAt: async (at) => {
+      const later = this.#postings.findIndex((posting) => posting.at > at);
+      return formatCursor(later < 0 ? this.#postings.length : later, this.#mark);
+    },
+    changedAt: async (levels) => levels.map(({ key, level }) => this.#histories.get(key)?.[level.version - 1]?.at ?? 0),
+  };
   readonly #mark: string = randomUUID().slice(0, 8);
   readonly #postings: Posting[] = [];
   readonly #histories: Map<string, Posting[]> = new Map();

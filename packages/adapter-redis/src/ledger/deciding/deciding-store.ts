@@ -44,6 +44,7 @@ export class DecidingStore extends TierStore {
     this.#surveys = sharedRuns(() => this.#survey());
     this.#steward = new Steward(tier, settings, this.#sites, () => this.#surveys.call());
     this.journal = {
+      past: journal.past,
       read: (after, limit) => this.#readJournal(after, limit),
       head: () => this.settle().then(() => journal.head()),
       history: (key) => this.#history(key),

@@ -1,0 +1,22 @@
+import { expected } from '../ledger/input.ts';
+import { DAY_MS } from '../tasks/input.ts';
+
+export function checkedDate(date: unknown, field = 'date'): string {
+  const wellFormed = typeof date === 'string' && /^\d{4}-\d\d-\d\d$/.test(date) && !Number.isNaN(Date.parse(date));
+  // Parsing alone takes the 30th of February.
+  if (wellFormed && addDays(date, 0) === date) return date;
+  throw expected(field, 'a date such as "2027-01-31"', date);
+}
+
+export function addDays(date: string, days: number): string {
+  return new Date(Date.parse(date) + days * DAY_MS).toISOString().slice(0, 10);
+}
+
+/** Gives an instant's date in the time zone. */
+export function datesIn(timeZone: string): (at: number) => string {
+  const format = new Intl.DateTimeFormat('en', { timeZone, year: 'numeric', month: '2-digit', day: '2-digit' });
+  return (at: number): string => {
+    const { year, month, day } = Object.fromEntries(format.formatToParts(at).map(({ type, value }) => [type, value]));
+    return `${year}-${month}-${day}`;
+  };
+}

@@ -1,0 +1,144 @@
+import { availableOf, fromScaled } from '../ledger/quantity.ts';
+import { ownerPrefixes } from '../ledger/scan.ts';
+import type { StockLedger } from '../ledger/stock-ledger.ts';
+import { parseCursor } from '../store/cursor.ts';
+import { isSaleableKey, locationOfLevel, locationPart, ownerPrefix, parseLevelKey } from '../store/keys.ts';
+import type { LedgerStore, StoredLevel } from '../store/port.ts';
+import { invalidInput } from '../support/errors.ts';
+import { pages, readAhead } from '../support/pages.ts';
+import { Rewinder } from './rewinder.ts';
+import { compareText, NO_ROWS, type StockRow, type Tally } from './rows.ts';
+import type { Cut, CutPoint, PinRequest, SnapshotSource, SourcePage, SourceRequest } from './source.ts';
+
+/** Clocks differ, so an instant this near is taken as the present. */
+const CLOCK_SKEW_MS_MAX = 60_000;
+const TALLY_PAGE_SIZE = 10_000;
+
+/** The last key read, within one prefix of one point of the cut. */
+type Cursor = [point: number, prefix: string, key: string];
+
+interface LevelPage {
+  readonly levels: readonly StoredLevel[];
+  readonly cursor: Cursor;
+}
+
+function toRow({ key, level }: StoredLevel): StockRow {
+  const { owner, location, sku, grade, type, status } = parseLevelKey(key);
+  return {
+    owner,
+    seller: null,
+    location,
+    sku,
+    grade,
+    type,
+    status,
+    onHand: fromScaled(level.onHand),
+    reserved: fromScaled(level.reserved),
+    available: fromScaled(availableOf(level)),
+    incoming: fromScaled(level.incoming),
+    updatedAt: level.updatedAt || null,
+  };
+}
+
+async function prefixesOf(store: LedgerStore, { owner, locations, query }: SourceRequest): Promise<string[]> {
+  const everyOwner = async (): Promise<string[]> => {
+    const found: string[] = [];
+    for await (const prefix of ownerPrefixes(store)) found.push(prefix);
+    return found;
+  };
+  if (!locations) return [owner === null ? '' : ownerPrefix(owner)];
+  const owners = owner === null ? await query(everyOwner, { long: true }) : [ownerPrefix(owner)];
+  return owners.flatMap((prefix) => locations.map((location) => prefix + locationPart(location))).sort(compareText);
+}
+
+function keyFilter({ owner, locations }: SourceRequest): (key: string) => boolean {
+  const prefix = owner === null ? '' : ownerPrefix(owner);
+  const wanted = locations && new Set(locations);
+  return (key: string): boolean => key.startsWith(prefix) && (!wanted || wanted.has(locationOfLevel(key)));
+}
+
+async function cursorAt({ journal }: LedgerStore, { at, now, query }: PinRequest): Promise<string> {
+  const head = await query(() => journal.head());
+  if (at === null) return head;
+  const { past } = journal;
+  if (!past) throw invalidInput('This store cannot tell what its journal held at an instant. Leave out at.');
+  const cursor = await query(() => past.cursorAt(at), { long: true });
+  if (cursor === head && at > now + CLOCK_SKEW_MS_MAX) throw invalidInput('at must not be in the future.');
+  return cursor;
+}
+
+/** The ledger's levels at a cut. It takes no lock and opens no transaction. */
+export class LedgerSource implements SnapshotSource {
+  readonly name: string = 'ledger';
+  readonly cuts: SnapshotSource['cuts'] = {
+    pin: (request) => this.#pin(request),
+    release: (run) => this.#release(run),
+  };
+  readonly #ledger: StockLedger;
+  readonly #stores: ReadonlyMap<string | null, LedgerStore>;
+
+  constructor(ledger: StockLedger) {
+    this.#ledger = ledger;
+    this.#stores = ledger.store.routing?.stores ?? new Map([[null, ledger.store]]);
+  }
+
+  /** A reading of its own, so that it also shows a page that the copy has skipped. */
+  async tally(request: SourceRequest): Promise<Tally> {
+    const tally = { ...NO_ROWS };
+    for await (const { levels } of readAhead(this.#levels({ ...request, pageSize: TALLY_PAGE_SIZE }))) {
+      for (const { key, level } of levels) {
+        tally[isSaleableKey(key) ? 'saleable' : 'other']++;
+        tally.onHandScaled += level.onHand;
+      }
+    }
+    return tally;
+  }
+
+  async *pages(request: SourceRequest, after?: unknown): AsyncGenerator<SourcePage> {
+    for await (const { levels, cursor } of this.#levels(request, after as Cursor | undefined)) {
+      yield { rows: levels.map(toRow), cursor };
+    }
+  }
+
+  async *#levels(request: SourceRequest, after?: Cursor): AsyncGenerator<LevelPage> {
+    for (const [index, point] of (request.cut ?? []).entries()) {
+      if (!after || index >= after[0])
+        yield* this.#levelsAt(point, index, request, index === after?.[0] ? after : undefined);
+    }
+  }
+
+  async *#levelsAt(point: CutPoint, index: number, request: SourceRequest, after?: Cursor): AsyncGenerator<LevelPage> {
+    const { query, pageSize } = request;
+    const store = this.#stores.get(point.database);
+    if (!store) throw invalidInput(`The cut was taken on other databases than this ledger has.`);
+    const rewinder = new Rewinder(store.journal, point.cursor, query, keyFilter(request));
+    for (const prefix of await prefixesOf(store, request)) {
+      if (after && compareText(prefix, after[1]) < 0) continue;
+      let passed = prefix === after?.[1] ? after[2] : undefined;
+      const read = (_: unknown, limit: number): Promise<readonly StoredLevel[]> =>
+        query(() => store.scanLevels({ prefix, after: passed, limit }));
+      for await (const page of pages(pageSize, read)) {
+        const levels = await rewinder.rewind(page, passed ?? prefix);
+        passed = (page.at(-1) as StoredLevel).key;
+        yield { levels, cursor: [index, prefix, passed] };
+      }
+    }
+  }
+
+  async #pin(request: PinRequest): Promise<Cut> {
+    // Any read first frees the holds that are due.
+    await request.query(() => this.#ledger.levels([]));
+    const pin = async ([database, store]: [string | null, LedgerStore]): Promise<CutPoint> => {
+      const cursor = await cursorAt(store, request);
+      await request.query(() => store.journal.saveCursor(`snapshot:${request.run}`, cursor));
+      return { database, position: parseCursor(cursor).position, cursor };
+    };
+    return Promise.all(Array.from(this.#stores, pin));
+  }
+
+  async #release(run: string): Promise<void> {
+    await Promise.all(
+      Array.from(this.#stores.values(), ({ journal }) => journal.saveCursor(`snapshot:${run}`, undefined)),
+    );
+  }
+}

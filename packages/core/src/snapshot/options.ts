@@ -1,0 +1,137 @@
+import * as input from '../ledger/input.ts';
+import type { StockLedger } from '../ledger/stock-ledger.ts';
+import { checkedQueueName } from '../queue/log-queue.ts';
+import type { Queue } from '../queue/port.ts';
+import type { Fault, Logger } from '../support/emitter.ts';
+import { invalidInput } from '../support/errors.ts';
+import { checkedWait } from '../tasks/input.ts';
+import { memoryTasks } from '../tasks/memory-tasks.ts';
+import type { Tasks } from '../tasks/tasks.ts';
+import { LedgerSource } from './ledger-source.ts';
+import type { Snapshots } from './port.ts';
+import type { SnapshotSource } from './source.ts';
+import type { SnapshotTask } from './task.ts';
+
+export interface SnapshotLimits {
+  /** Default 5 seconds. The watchdog looks as often. */
+  heartbeatMs: number;
+  /** How long a task may be silent before it is restarted. Default 30 seconds. */
+  silenceMs: number;
+  /** Default 3. */
+  restartsMax: number;
+  /** Of each query to a source. Default 10 seconds. */
+  queryTimeoutMs: number;
+  /** Default 3. */
+  queryRetries: number;
+  /** The wait before a query is sent again, or a failed attempt restarted. It doubles each time. Default 500 ms. */
+  retryDelayMs: number;
+  /** By what share the rows and stock of a source without a cut may differ from it afterwards. Default 0.02. */
+  tolerance: number;
+  /** Rows in a query and in a write. Default 2,000. */
+  pageSize: number;
+  /** Default 3. */
+  writesAtOnce: number;
+  /** Scheduled and restarted tasks that one process works at once. Default 2. */
+  tasksAtOnce: number;
+  /** How long the rows of a replaced run stay for those who were reading them. Default an hour. */
+  keepReplacedMs: number;
+}
+
+export interface SnapshotJobOptions extends Partial<SnapshotLimits> {
+  /** Give this or `source`. */
+  ledger?: StockLedger;
+  source?: SnapshotSource;
+  /** Read if the ledger or source keeps failing. */
+  fallback?: SnapshotSource;
+  snapshots: Snapshots;
+  /** Shared by the processes that watch over each other. Default: this process's memory. */
+  tasks?: Tasks;
+  /** Rows go through it, and every started job helps to write them. */
+  queue?: Queue;
+  /** Tells jobs on one `tasks` or `queue` apart. Default `default`. */
+  name?: string;
+  logger?: Logger;
+}
+
+export interface SnapshotAlert {
+  /** `sources`: all failed. `restarts`: the limit is reached. `validation`: the totals differ. `refused`: it cannot work. */
+  reason: 'sources' | 'restarts' | 'validation' | 'refused';
+  message: string;
+  task: SnapshotTask;
+}
+
+export interface SnapshotEvents {
+  /** After each page, in the process that works the task. */
+  progress: SnapshotTask;
+  restart: SnapshotTask;
+  fallback: { from: string; to: string; error: unknown; task: SnapshotTask };
+  done: SnapshotTask;
+  /** A task has ended without a snapshot. Also logged. */
+  alert: SnapshotAlert;
+  error: Fault;
+}
+
+export interface Voice {
+  emit<Name extends keyof SnapshotEvents>(name: Name, payload: SnapshotEvents[Name]): void;
+  report(during: string, error: unknown): void;
+}
+
+/** What the parts of one job share. */
+export interface Context extends Voice, Readonly<SnapshotLimits> {
+  /** Starts its keys, and names its queues. */
+  readonly name: string;
+  readonly sources: readonly SnapshotSource[];
+  readonly snapshots: Snapshots;
+  readonly tasks: Tasks;
+  readonly queue: Queue | undefined;
+  readonly logger: Logger | undefined;
+}
+
+function limitsOf(options: Partial<SnapshotLimits>): SnapshotLimits {
+  const { tolerance = 0.02, silenceMs = 30_000 } = options;
+  if (typeof tolerance !== 'number' || !(tolerance >= 0 && tolerance <= 1))
+    throw input.expected('tolerance', 'from 0 to 1', tolerance);
+  const limits: SnapshotLimits = {
+    silenceMs: checkedWait(silenceMs, 'silenceMs', 100),
+    heartbeatMs: checkedWait(options.heartbeatMs ?? Math.min(5000, Math.floor(silenceMs / 6)), 'heartbeatMs', 1),
+    restartsMax: input.wholeNumber(options.restartsMax ?? 3, 'restartsMax', 0, 1000),
+    queryTimeoutMs: checkedWait(options.queryTimeoutMs ?? 10_000, 'queryTimeoutMs', 1),
+    queryRetries: input.wholeNumber(options.queryRetries ?? 3, 'queryRetries', 0, 100),
+    retryDelayMs: checkedWait(options.retryDelayMs ?? 500, 'retryDelayMs', 0),
+    tolerance,
+    pageSize: input.wholeNumber(options.pageSize ?? 2000, 'pageSize', 1, 10_000),
+    writesAtOnce: input.wholeNumber(options.writesAtOnce ?? 3, 'writesAtOnce', 1, 64),
+    tasksAtOnce: input.wholeNumber(options.tasksAtOnce ?? 2, 'tasksAtOnce', 1, 64),
+    keepReplacedMs: checkedWait(options.keepReplacedMs ?? 3_600_000, 'keepReplacedMs', 0),
+  };
+  if (limits.heartbeatMs * 2 > silenceMs) throw invalidInput('silenceMs must be at least twice heartbeatMs.');
+  return limits;
+}
+
+function checkedPart<Part>(part: Part, method: keyof NonNullable<Part>, field: string, what: string): Part {
+  if (typeof part?.[method] !== 'function') throw input.expected(field, what, part);
+  return part;
+}
+
+function sourcesOf({ ledger, source, fallback }: SnapshotJobOptions): SnapshotSource[] {
+  if (ledger && source) throw invalidInput('Give ledger or source, not both.');
+  const first = source ?? new LedgerSource(checkedPart(ledger as StockLedger, 'verify', 'ledger', 'a ledger'));
+  const sources = [checkedPart(first, 'pages', 'source', 'a snapshot source')];
+  return fallback === undefined
+    ? sources
+    : [...sources, checkedPart(fallback, 'pages', 'fallback', 'a snapshot source')];
+}
+
+export function contextOf(options: SnapshotJobOptions, voice: Voice): Context {
+  const { snapshots, tasks = memoryTasks(), queue, name = 'default', logger } = options;
+  return {
+    ...voice,
+    ...limitsOf(options),
+    name: `snapshot.${checkedQueueName(input.text(name, 'name', 50), 'name')}`,
+    sources: sourcesOf(options),
+    snapshots: checkedPart(snapshots, 'swap', 'snapshots', 'such as esSnapshots() or memorySnapshots()'),
+    tasks: checkedPart(tasks, 'leader', 'tasks', 'such as memoryTasks()'),
+    queue: queue === undefined ? queue : checkedPart(queue, 'publish', 'queue', 'such as memoryQueue()'),
+    logger,
+  };
+}

@@ -1,0 +1,54 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import pRetry from 'p-retry';
+import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
+import { onAbort } from '../tasks/worker.ts';
+import type { SnapshotLimits } from './options.ts';
+import type { QueryTerms, SourceRequest } from './source.ts';
+
+const LONG_QUERY_FACTOR = 100;
+
+/** A query has used up its retries. */
+export class SourceFailed extends KucunError {
+  constructor(cause: unknown) {
+    super('UNAVAILABLE', messageOf(cause), { cause });
+  }
+}
+
+/** Neither another try nor another source is the remedy for these. */
+function isFinal(error: unknown): boolean {
+  return (['INVALID_INPUT', 'JOURNAL_REWOUND', 'CLOSED'] as const).some((code) => isKucunError(error, code));
+}
+
+/** Ends at the timeout or the signal, whether or not the work heeds them. */
+export async function within<Result>(
+  timeoutMs: number,
+  send: (terms: QueryTerms) => Promise<Result>,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const over = new AbortController();
+  const timer = setTimeout(() => over.abort(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
+  const forget = signal && onAbort(signal, () => over.abort(signal.reason));
+  try {
+    return await new Promise((resolve, reject) => {
+      onAbort(over.signal, () => reject(over.signal.reason));
+      if (!over.signal.aborted) send({ signal: over.signal, timeoutMs }).then(resolve, reject);
+    });
+  } finally {
+    clearTimeout(timer);
+    forget?.();
+  }
+}
+
+export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceRequest['query'] {
+  const retrying = { retries: limits.queryRetries, minTimeout: limits.retryDelayMs, maxTimeout: 60_000, signal };
+  return async (send, { long } = {}) => {
+    const timeoutMs = Math.min(limits.queryTimeoutMs * (long ? LONG_QUERY_FACTOR : 1), 2 ** 31 - 1);
+    // A source in memory would otherwise keep the heartbeat and the host's own work waiting.
+    await nextTurn();
+    const attempt = () =>
+      within(timeoutMs, send, signal).catch((error: unknown) =>
+        Promise.reject(isFinal(error) ? error : new SourceFailed(error)),
+      );
+    return pRetry(attempt, { ...retrying, shouldRetry: ({ error }) => error instanceof SourceFailed });
+  };
+}
