@@ -14,6 +14,7 @@ export type {
 } from './ledger/movements.ts';
 export type * from './ledger/readings.ts';
 export { createLedger, type LedgerOptions, StockLedger } from './ledger/stock-ledger.ts';
+export type { Parts } from './operations/parts.ts';
 export type { QueueOptions } from './queue/log.ts';
 export { memoryQueue } from './queue/memory-queue.ts';
 export * from './queue/port.ts';
