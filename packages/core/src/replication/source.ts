@@ -54,10 +54,10 @@ export interface SourceSession {
   canFollow(position: string): Promise<boolean>;
   /** Yields whenever the position moves, even with no changes, until the signal fires. May run several times at once. */
   follow(position: string, signal: AbortSignal): AsyncIterable<ChangeBatch>;
-  /** The rows as they are now, a page at a time. */
-  scan(cursor: string | undefined): Promise<RowPage>;
+  /** The rows as they are now, a page at a time. `withHistory` asks for the moved rows too, if it has them. */
+  scan(cursor: string | undefined, withHistory?: boolean): Promise<RowPage>;
   /** Those of these rows that exist now. */
-  fetch(ids: readonly string[]): Promise<readonly Change[]>;
+  fetch(ids: readonly string[], withHistory?: boolean): Promise<readonly Change[]>;
   close(): Promise<void>;
 }
 

@@ -1,0 +1,151 @@
+import { randomInt } from 'node:crypto';
+import type { EventEmitter } from 'node:events';
+import { type ChangeBatch, messageOf } from '@kucun/core/adapter';
+import { MOVES_TABLE } from './moves.ts';
+import { type Server, sever, sourceFailed } from './server.ts';
+import type { Table } from './table.ts';
+import { type LogEvent, Transactions } from './transactions.ts';
+
+const SIGNS_OF_LIFE = 5;
+const NS_PER_MS = 1_000_000;
+
+interface Link extends EventEmitter {
+  query(sql: string, done: (error: unknown) => void): void;
+  pause(): void;
+  resume(): void;
+  stream: EventEmitter;
+}
+
+/** What is used of @vlasky/zongji. Some of it is not in its manual, which is why one version is built in. */
+interface LogReader extends EventEmitter {
+  connection: Link | null;
+  ctrlConnection: Link | null;
+  stopped: boolean;
+  BinlogClass: { prototype: { onResult?: (error: unknown) => void } };
+  start(options: object): void;
+}
+
+function schemaFilter(tables: readonly Table[]): Record<string, string[]> {
+  const filter: Record<string, string[]> = Object.create(null);
+  for (const { database, table } of tables.map(({ definition }) => definition)) {
+    filter[database] = [...(filter[database] ?? [MOVES_TABLE]), table];
+  }
+  return filter;
+}
+
+/** One replication connection, which reads only as fast as its batches are taken. */
+class Tail {
+  readonly #reader: LogReader;
+  readonly #transactions: Transactions;
+  readonly #silence: NodeJS.Timeout;
+  #paused = false;
+  #failure: unknown;
+  #wake: () => void = () => {};
+
+  constructor(reader: LogReader, transactions: Transactions, timeoutMs: number) {
+    this.#reader = reader;
+    this.#transactions = transactions;
+    const silent = (): void => void (this.#paused || this.#fail(new Error(`no sign of life for ${timeoutMs} ms`)));
+    // A busy process has its timers run before its sockets are read, so look once more after that.
+    this.#silence = setTimeout(() => {
+      const link = reader.connection?.stream as { bytesRead?: number } | undefined;
+      const bytesRead = link?.bytesRead;
+      setImmediate(() => link?.bytesRead === bytesRead && silent());
+    }, timeoutMs);
+    reader.on('ready', () => this.#ready(timeoutMs));
+    reader.on('binlog', (event: LogEvent) => this.#accept(event));
+    reader.on('error', (error: Error) => this.#explain(error));
+  }
+
+  async *batches(signal: AbortSignal): AsyncGenerator<ChangeBatch> {
+    const wake = (): void => this.#wake();
+    signal.addEventListener('abort', wake);
+    try {
+      while (!signal.aborted) {
+        const batch = this.#transactions.take();
+        if (batch) yield batch;
+        else if (this.#failure) throw sourceFailed(this.#failure);
+        else await this.#more();
+        if (batch?.outdated !== undefined) return;
+      }
+    } finally {
+      signal.removeEventListener('abort', wake);
+      this.#close();
+    }
+  }
+
+  #more(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#wake = resolve;
+      if (!this.#paused) return;
+      this.#paused = false;
+      this.#silence.refresh();
+      this.#reader.connection?.resume();
+    });
+  }
+
+  #ready(timeoutMs: number): void {
+    const { connection, ctrlConnection, BinlogClass } = this.#reader;
+    const fail = (error: unknown): void => void (error && this.#fail(error));
+    // Without it, an error from the server would be thrown where nobody can catch it.
+    BinlogClass.prototype.onResult = fail;
+    const periodNs = Math.ceil(timeoutMs / SIGNS_OF_LIFE) * NS_PER_MS;
+    // A sink that is slow for an hour makes us stop reading, which is no reason to hang up.
+    const settings = `@master_heartbeat_period=${periodNs}, @source_heartbeat_period=${periodNs}, net_write_timeout=3600`;
+    connection?.query(`SET ${settings}`, fail);
+    connection?.stream.on('data', () => this.#silence.refresh());
+    // It would look up today's columns for rows whose own are not logged, and so misname them.
+    sever(ctrlConnection);
+    this.#reader.ctrlConnection = null;
+  }
+
+  #accept(event: LogEvent): void {
+    try {
+      this.#transactions.accept(event);
+    } catch (error) {
+      this.#explain(error as Error);
+    }
+    if (this.#transactions.full && !this.#paused) {
+      this.#paused = true;
+      this.#reader.connection?.pause();
+    }
+    this.#wake();
+  }
+
+  /** The connection's errors have a code or are fatal. Any other would come again at the same place. */
+  #explain(error: Error & { code?: string; fatal?: boolean }): void {
+    const isOfLink = error.fatal || (error.code !== undefined && !(error instanceof RangeError));
+    if (isOfLink) this.#fail(error);
+    else if (error.message.startsWith('Control connection'))
+      this.#transactions.giveUp('binlog_row_metadata was not FULL');
+    else this.#transactions.giveUp(`a binlog event could not be read (${messageOf(error)})`);
+    this.#wake();
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= error;
+    this.#wake();
+  }
+
+  /** Not the reader's own stop(), which sends a KILL that behind a proxy could hit someone else's connection. */
+  #close(): void {
+    clearTimeout(this.#silence);
+    this.#reader.stopped = true;
+    sever(this.#reader.connection);
+    sever(this.#reader.ctrlConnection);
+  }
+}
+
+export async function* follow(
+  server: Server,
+  tables: readonly Table[],
+  position: string,
+  signal: AbortSignal,
+): AsyncGenerator<ChangeBatch> {
+  const { default: Zongji } = await import('@vlasky/zongji');
+  const reader = new Zongji({ ...server.options } as never) as unknown as LogReader;
+  const tail = new Tail(reader, new Transactions(tables, position), server.timeoutMs);
+  // The server drops a replica when another comes with its id, so stay far from the ids that people choose.
+  reader.start({ gtidSet: position, serverId: randomInt(2 ** 31, 2 ** 32), includeSchema: schemaFilter(tables) });
+  yield* tail.batches(signal);
+}

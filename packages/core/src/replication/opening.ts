@@ -1,0 +1,47 @@
+import type { Lane } from './lane.ts';
+import type { Checkpoint } from './records.ts';
+import type { SourceSession } from './source.ts';
+
+const VERSIONS_PER_MS = 1000;
+/** More than a run can have given out beyond its checkpoint. */
+const VERSION_LEAP = 1_000_000;
+
+/**
+ * A run numbers its writes from the time of its start, in microseconds, and makes far fewer than one a microsecond. So
+ * its versions are above those of every earlier run, on whatever server, and even if the saved state is lost.
+ */
+function firstVersion(now: number, saved: Checkpoint | undefined): number {
+  const version = now * VERSIONS_PER_MS;
+  return saved && saved.version >= version ? saved.version + VERSION_LEAP : version;
+}
+
+function doubtOf(saved: Checkpoint, { origin }: SourceSession, sinkIdentity: string): string | undefined {
+  if (saved.sinkIdentity !== sinkIdentity) return 'the sink is a new one';
+  if (saved.origin === origin || saved.exact) return undefined;
+  return 'the source has failed over, and the sink may hold changes that the new server never got';
+}
+
+export async function orderCopy({ records, herald }: Lane, reason: string): Promise<void> {
+  await records.order({ kind: 'copy', needed: true });
+  herald.alert('copy', `is copying all rows again, because ${reason}.`);
+}
+
+/** Where a run starts. Orders a copy first, unless the log from there tells all that the sink lacks. */
+export async function opening(lane: Lane, session: SourceSession): Promise<Checkpoint> {
+  const sinkIdentity = await lane.prepare(session.fields);
+  const saved = await lane.records.checkpoint();
+  const resumes = saved !== undefined && (await session.canFollow(saved.position));
+  const gone = "the saved position is no longer in the source's log, or is ahead of it";
+  const doubt = saved && (resumes ? doubtOf(saved, session, sinkIdentity) : gone);
+  if (doubt) await orderCopy(lane, doubt);
+  if (!saved) await lane.records.order({ kind: 'copy', needed: true });
+  return {
+    ...saved,
+    position: resumes ? saved.position : await session.head(),
+    origin: session.origin,
+    sinkIdentity,
+    version: firstVersion(await lane.route.tasks.now(), saved),
+    exact: false,
+    running: true,
+  };
+}

@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type NewMessage, partitionOf, type Queue, type QueueBatch } from '../queue/port.ts';
+import { chunks, groupBy } from '../support/pages.ts';
+import type { Entry } from './entries.ts';
+import type { Lane } from './lane.ts';
+import type { Route } from './options.ts';
+import type { Outlet } from './outbox.ts';
+import type { Link, Receipt } from './records.ts';
+import type { Row } from './source.ts';
+
+const GROUP = 'sink';
+const LOOK_MS = 20;
+const MESSAGES_MAX = 64;
+const WRITES_MAX = 2000;
+const CONSUMERS = 4;
+/** Characters; under the megabyte that Kafka takes by default, at three bytes each. */
+const MESSAGE_LENGTH = 300_000;
+
+type Packed = [id: string, version: number, row: Row | null, moved: boolean, fault?: string];
+
+/** Each names the one before it in its partition, so a consumer can tell that one is missing. */
+interface Envelope {
+  readonly stamp: number;
+  readonly after: Link;
+  readonly freshAt?: number;
+  readonly entries: readonly Packed[];
+}
+
+function topicOf({ replicator, name }: Route): string {
+  return `replicator.${replicator}.${name}`;
+}
+
+function packed({ id, version, row, moved = false, fault }: Entry): Packed {
+  return fault === undefined ? [id, version, row, moved] : [id, version, row, moved, fault];
+}
+
+/** At least one, for a heartbeat. */
+function parcelsOf(entries: readonly Entry[]): Entry[][] {
+  const parcels: Entry[][] = [[]];
+  let length = 0;
+  for (const entry of entries) {
+    if (length > 0 && length + entry.bytes > MESSAGE_LENGTH) {
+      parcels.push([]);
+      length = 0;
+    }
+    parcels.at(-1)?.push(entry);
+    length += entry.bytes;
+  }
+  return parcels;
+}
+
+export class QueueOutlet implements Outlet {
+  readonly concurrency: number = 1;
+  /** Only what the queue has acknowledged. */
+  links: readonly Link[];
+  readonly #lane: Lane;
+  readonly #signal: AbortSignal;
+  #stamp: number;
+
+  private constructor(lane: Lane, links: readonly Link[], stamp: number, signal: AbortSignal) {
+    this.#lane = lane;
+    this.links = links;
+    this.#stamp = stamp;
+    this.#signal = signal;
+  }
+
+  /** `stamp` is above those of all earlier runs. */
+  static async open(lane: Lane, saved: readonly Link[], stamp: number, signal: AbortSignal): Promise<QueueOutlet> {
+    const queue = lane.route.queue as Queue;
+    const topic = topicOf(lane.route);
+    await queue.addGroup({ topic, group: GROUP });
+    const links = Array.from({ length: await queue.partitions(topic) }, (_, index): Link => saved[index] ?? [0, 0]);
+    return new QueueOutlet(lane, links, stamp, signal);
+  }
+
+  async send(entries: readonly Entry[], freshAt: number | undefined): Promise<void> {
+    const links = [...this.links];
+    const groups = groupBy(entries, ({ id, key = id }) => partitionOf(key, links.length));
+    const messages: NewMessage[] = [];
+    for (const partition of freshAt === undefined ? groups.keys() : links.keys()) {
+      const parcels = parcelsOf(groups.get(partition) ?? []);
+      for (const [index, parcel] of parcels.entries()) {
+        const after = links[partition] as Link;
+        const stamp = ++this.#stamp;
+        const fresh = index === parcels.length - 1 ? freshAt : undefined;
+        const envelope: Envelope = { stamp, after, freshAt: fresh, entries: parcel.map(packed) };
+        messages.push({ key: '', partition, value: JSON.stringify(envelope) });
+        links[partition] = [stamp, parcel.some(({ read }) => read) ? stamp : after[1]];
+      }
+    }
+    const { route } = this.#lane;
+    if (messages.length > 0) await route.queue?.publish(topicOf(route), messages, { signal: this.#signal });
+    this.links = links;
+  }
+
+  /** If the last message was lost, the next heartbeat ends the wait, and orders the mending before it does. */
+  async arrived(signal: AbortSignal): Promise<void> {
+    const { links } = this;
+    const isThere = (receipt: Receipt | undefined, index: number): boolean =>
+      (receipt?.stamp ?? 0) >= (links[index] as Link)[0];
+    while (!(await this.#lane.records.receipts(links)).every(isThere)) await sleep(LOOK_MS, undefined, { signal });
+  }
+}
+
+/** A message that is not ours counts as missing, if it stands for one of ours, and so blocks nothing. */
+function opened({ value }: { value: string }): Envelope[] {
+  try {
+    const envelope = JSON.parse(value) as Envelope;
+    return Array.isArray(envelope.entries) && Array.isArray(envelope.after) ? [envelope] : [];
+  } catch {
+    return [];
+  }
+}
+
+function newestOf(envelopes: readonly Envelope[]): Entry[] {
+  const newest = new Map<string, Entry>();
+  for (const { entries } of envelopes) {
+    for (const [id, version, row, moved, fault] of entries) {
+      if (version > (newest.get(id)?.version ?? 0)) newest.set(id, { id, version, row, moved, fault, bytes: 0 });
+    }
+  }
+  return [...newest.values()];
+}
+
+async function mend({ records, herald }: Lane, partition: number, seen: Receipt, lastRead: number): Promise<void> {
+  if (lastRead > seen.stamp) await records.order({ kind: 'copy', needed: true });
+  else await records.rewindTo(seen.freshAt ?? 0, true);
+  herald.alert('lost', `found that the queue lost messages in partition ${partition}, and is sending them again.`);
+}
+
+async function receive(lane: Lane, { partition, messages, signal }: QueueBatch): Promise<void> {
+  const envelopes = messages.flatMap(opened);
+  for (const entries of chunks(newestOf(envelopes), WRITES_MAX)) {
+    signal.throwIfAborted();
+    await lane.write(entries);
+  }
+  let seen: Receipt = (await lane.records.receipt(partition)) ?? { stamp: 0 };
+  for (const { stamp, after, freshAt } of envelopes) {
+    if (after[0] > seen.stamp) await mend(lane, partition, seen, after[1]);
+    if (stamp > seen.stamp) seen = { stamp, freshAt: freshAt ?? seen.freshAt };
+  }
+  await lane.records.saveReceipt(partition, seen);
+}
+
+/** Writes the queue's messages to the sink, until the signal fires. */
+export async function consume(lane: Lane, signal: AbortSignal): Promise<void> {
+  await lane.route.queue?.consume({
+    topic: topicOf(lane.route),
+    group: GROUP,
+    signal,
+    batchSizeMax: MESSAGES_MAX,
+    concurrency: CONSUMERS,
+    handle: (batch) => receive(lane, batch),
+    onError: (error) => lane.herald.fault('consuming changes', error),
+  });
+}
