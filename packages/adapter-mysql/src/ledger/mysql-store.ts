@@ -99,7 +99,7 @@ class Store implements MysqlStore {
   identity(transaction?: HostTransaction): Promise<string | undefined> {
     const { pooled, tables } = this.#context;
     const read = async (session: Session): Promise<string | undefined> =>
-      (await session.select(`SELECT identity FROM ${tables.journalHead}`))[0];
+      (await session.select(`SELECT ${session.pack('identity')} FROM ${tables.journalHead}`))[0];
     return transaction ? this.#hosts.read(transaction, read) : read(pooled);
   }
 
