@@ -36,6 +36,8 @@ export interface JdOptions extends PlatformOptions {
 type Fields = Mapping['fields'];
 
 const CHINA_OFFSET_MS = 8 * 3_600_000;
+/** Well within the six minutes that JD allows. */
+const STAMP_AHEAD_MS_MAX = 60_000;
 const KINDS = ['paid', 'dispatched', 'completed', 'cancelled', 'refunded', 'other'];
 
 function encode(write: Write, shop: string, changes: readonly Change[], fields: Fields): Params {
@@ -103,16 +105,28 @@ export function protocolOf({ appKey, secret, orderStatuses = {} }: JdOptions): P
     if (!KINDS.includes(kind)) throw input.expected(`orderStatuses.${status}`, `one of ${KINDS.join(', ')}`, kind);
   }
 
+  const used = new Map<string, number>();
+
+  /** JD asks that no signed request comes twice, so a repeat within one second is stamped a second later. */
   function signed(baseUrl: string, { endpoint, params = {} }: Call, token: string | undefined): SignedRequest {
-    const form = {
-      ...(token && { token }),
-      app_key: appKey,
-      timestamp: new Date(Date.now() + CHINA_OFFSET_MS).toISOString().slice(0, 19).replace('T', ' '),
-      format: 'json',
-      v: '1.0',
-      jd_param_json: JSON.stringify(params),
-    };
-    return { url: baseUrl + endpoint, body: new URLSearchParams({ ...form, sign: sign({ secret, params: form }) }) };
+    const now = Date.now();
+    const json = JSON.stringify(params);
+    for (const [signature, at] of used) if (at < now - 1000) used.delete(signature);
+    for (let at = now; ; at += 1000) {
+      const timestamp = new Date(at + CHINA_OFFSET_MS).toISOString().slice(0, 19).replace('T', ' ');
+      const form = {
+        ...(token && { token }),
+        app_key: appKey,
+        timestamp,
+        format: 'json',
+        v: '1.0',
+        jd_param_json: json,
+      };
+      const signature = sign({ secret, params: form });
+      if (used.has(signature) && at - now < STAMP_AHEAD_MS_MAX) continue;
+      used.set(signature, at);
+      return { url: baseUrl + endpoint, body: new URLSearchParams({ ...form, sign: signature }) };
+    }
   }
 
   return {

@@ -29,6 +29,12 @@ test('sends its fields as one JSON text, and never the secret', async () => {
   });
 });
 
+test('never sends one signed request twice', async () => {
+  const server = await scripted({ code: '-10000' });
+  await clientOf('jd', server).setStock({ shop: 's', items });
+  expect(new Set(server.requests.map(({ form }) => form.sign)).size).toBe(3);
+});
+
 test.each([
   ['an inner failure under an outer 0', [inner({ retCode: 403 })], 'failed failed', 1],
   ['a list as text in result', [inner({ code: 0, result: '[{"outSkuId":"B","code":14}]' })], 'delivered failed', 1],

@@ -5,6 +5,7 @@ import type { Simulator } from '@kucun/core/simulator';
 import { type Movement, readOrders, type Shelf } from '../replay/orders.ts';
 import { counted } from '../terminal.ts';
 import { type DemoChain, openChain } from './chain.ts';
+import { endDay } from './day-end.ts';
 
 const OPENING = 100;
 const LOOKS = 4;
@@ -77,6 +78,7 @@ export async function showShelves(path: string, print: (line: string) => void): 
       equal += shown.filter((stock) => stock === Math.floor(sellable)).length;
     }
     print(`\n${equal} of ${shelves.length * simulators.length} listings equal the ledger.`);
+    await endDay(chain.ledger, print);
   } finally {
     await chain.close();
   }

@@ -29,16 +29,12 @@ function summed(buckets: readonly Bucket[], now: number): Bucket[] {
     .sort(([left], [right]) => left - right);
 }
 
-function freeOf(buckets: readonly Bucket[], requests: number): number {
-  return requests - buckets.reduce((sum, [, used]) => sum + used, 0);
-}
-
 /**
  * Half of the quota may go at once. The rest is spread so evenly that it lasts until more comes free, because a quota
  * that is spent in a burst would leave the next fresh change waiting for most of a window.
  */
 export function nextRequestAt({ buckets, lastAt, barredUntil }: Window, requests: number): number {
-  let free = freeOf(buckets, requests);
+  let free = requests - buckets.reduce((sum, [, used]) => sum + used, 0);
   let at = barredUntil;
   if (free > requests / 2) return at;
   for (const [until, used] of buckets) {
@@ -50,8 +46,6 @@ export function nextRequestAt({ buckets, lastAt, barredUntil }: Window, requests
 
 /** One quota, shared by every process that has the same `tasks`. It holds for any window, wherever that starts. */
 export class RateLimiter {
-  /** How many requests could go with no wait, when this process last looked. */
-  spare = 0;
   readonly #state: TaskState;
   readonly #key: string;
   #queue: Promise<unknown> = Promise.resolve();
@@ -85,7 +79,6 @@ export class RateLimiter {
   }
 
   async bar(durationMs: number): Promise<void> {
-    this.spare = 0;
     this.#readyAt = performance.now() + durationMs;
     await this.#state.update<Window>(this.#key, (window = EMPTY, now) => ({
       ...window,
@@ -107,7 +100,6 @@ export class RateLimiter {
         window.buckets = summed([...window.buckets, [untilFor(now + perMs * TRAVEL_SHARE), 1]], now);
         window.lastAt = now;
       }
-      this.spare = window.barredUntil > now ? 0 : freeOf(window.buckets, requests) - requests / 2;
       this.#readyAt = askedAt + nextRequestAt(window, requests) - now - 1;
       return takenAt !== undefined || corrections.length > 0 ? window : undefined;
     });

@@ -13,18 +13,18 @@ import {
   awaitsRetry,
   boarded,
   type Flight,
-  forgotten,
   isLive,
   landed,
   nextCheckAt,
   parked,
+  resent,
   type Slot,
   slotKey,
 } from './slot.ts';
 import type { Valuer } from './valuer.ts';
 
 /** Values that are older than this when their request may leave are read again. */
-const FRESH_FOR_MS = 150;
+const FRESH_FOR_MS = 400;
 /** If the process of a call dies, the worker sends the call's values after this long. */
 const CALL_DEADLINE_MS = 120_000;
 const RECORDING = { retries: 4, minTimeout: 100 };
@@ -194,7 +194,7 @@ export class Deliveries {
     const now = await this.#context.now();
     await this.#context.slots.change(
       made.map(([slot]) => slotKey({ ...slot, operation: 'stock' })),
-      (slot) => (slot?.source === undefined ? undefined : forgotten(slot, 'fresh', now)),
+      resent('fresh', now),
     );
   }
 

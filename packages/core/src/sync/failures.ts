@@ -1,10 +1,13 @@
 import * as input from '../ledger/input.ts';
+import { requireKnown } from '../platform/mappings.ts';
 import { OPERATIONS, type Operation, type PlatformFault, type Value } from '../platform/protocol.ts';
 import type { FailedTry } from '../platform/shipment.ts';
 import { parseLevelKey } from '../store/keys.ts';
 import type { Context } from './context.ts';
 import { atRest, failuresOf, forgotten, isOnItsWay, type Slot, type StoredFailure } from './slot.ts';
 import { PAGE_SIZE, prefixOf } from './table.ts';
+
+const FILTER_FIELDS = ['platform', 'shop', 'operation', 'itemId'] as const;
 
 export interface SyncFailure {
   /** Stays the same for one operation on one item of one shop. */
@@ -116,9 +119,9 @@ export class Failures {
 
   async *#find({ ids, after, ...filter }: FailureQuery): AsyncGenerator<Slot[]> {
     const { slots, settings } = this.#context;
-    const fields = (['platform', 'shop', 'operation', 'itemId'] as const).filter(
-      (field) => filter[field] !== undefined,
-    );
+    // A misspelt field would otherwise choose every failure.
+    requireKnown(filter, [...FILTER_FIELDS, 'limit'], 'The filter');
+    const fields = FILTER_FIELDS.filter((field) => filter[field] !== undefined);
     if (filter.operation !== undefined && !OPERATIONS.includes(filter.operation)) {
       throw input.expected('operation', `one of ${OPERATIONS.join(', ')}`, filter.operation);
     }

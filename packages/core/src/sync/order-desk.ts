@@ -9,7 +9,7 @@ import type { Letter } from './inbox.ts';
 import type { Links } from './links.ts';
 import type { OrderEvent } from './options.ts';
 import { type BookedLine, type BookedOrder, orderBook, orderKey, reservationOf } from './order-book.ts';
-import { forgotten } from './slot.ts';
+import { resent } from './slot.ts';
 import { partsOf, type Table } from './table.ts';
 
 interface Errand {
@@ -190,9 +190,7 @@ export class OrderDesk {
       lines.map(({ itemId }) => itemId),
     );
     const now = await this.#context.now();
-    await this.#context.slots.update([...links.values()], (slot) =>
-      slot.source === undefined ? undefined : forgotten(slot, 'fresh', now),
-    );
+    await this.#context.slots.update([...links.values()], resent('fresh', now));
   }
 
   #expect(errand: Errand, shop: string | undefined, answer: Answer, harmless?: string): void {

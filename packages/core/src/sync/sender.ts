@@ -11,7 +11,8 @@ export type WaitingLane = Exclude<Lane, 'flying'>;
 /** How long a change waits for others to share its request; longer while the journal has more to read. */
 const LINGER_MS = { usual: 40, catchingUp: 400 };
 const IN_FLIGHT_MAX = 64;
-/** Batches that are prepared at once while the quota has room. Without room it is one, so that none waits in line. */
+/** How long before the quota allows it a batch is begun. A change that comes meanwhile waits behind it. */
+const LEAD_MS = 150;
 const BOARDING_MAX = 4;
 /** So that changes which fill the quota cannot keep retries and full syncs waiting for ever. */
 const SLOW_TURN_EVERY = 10;
@@ -68,13 +69,19 @@ export class Sender {
   }
 
   async #turn(signal: AbortSignal): Promise<number> {
-    if (this.#inFlight.size >= IN_FLIGHT_MAX) return IDLE_MS;
-    const { gateway } = await this.#parts.connections.get(this.#platform);
+    const lanes = Object.values(this.#lanes);
+    if (this.#inFlight.size >= IN_FLIGHT_MAX || lanes.every(({ size }) => size === 0)) return IDLE_MS;
+    const { gateway } = await this.#parts.connections.get(this.#platform).catch((error: unknown) => {
+      // The next poll brings back what is still queued, so an account that is gone is reported only until it is unlinked.
+      for (const shops of lanes) shops.clear();
+      throw error;
+    });
     const mapping: Mapping = gateway.mappings[this.#operation === 'listing' ? 'list' : this.#operation];
-    const limiter = gateway.limiter(mapping);
-    if (this.#boarding.size >= Math.max(1, Math.min(BOARDING_MAX, limiter.spare))) return IDLE_MS;
-    // The choice is made only once the quota allows, so that a change which comes meanwhile goes first.
-    if (limiter.waitMs > 0) await pause(Math.ceil(limiter.waitMs), signal);
+    const { requests, perMs } = mapping.rateLimit ?? gateway.settings.rateLimit;
+    if (this.#boarding.size >= Math.min(BOARDING_MAX, (requests * LEAD_MS) / perMs)) return IDLE_MS;
+    // The choice is made as late as the quota allows, so that a change which comes meanwhile goes first.
+    const waitMs = gateway.limiter(mapping).waitMs - LEAD_MS;
+    if (waitMs > 0) await pause(Math.ceil(waitMs), signal);
     const now = await this.#parts.context.now();
     const next = this.#next(now);
     if (typeof next === 'number') return next;

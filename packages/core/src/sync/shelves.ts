@@ -8,7 +8,7 @@ import type { Context } from './context.ts';
 import type { Deliveries } from './delivery.ts';
 import { type LinkCommand, type Links, plannedLinks, relinked, type Shop, type ShopFilter } from './links.ts';
 import type { Progress, WaitOptions } from './progress.ts';
-import { failuresOf, forgotten, isOnItsWay, queueOf, type Slot } from './slot.ts';
+import { failuresOf, isOnItsWay, queueOf, resent, type Slot } from './slot.ts';
 import { PAGE_SIZE } from './table.ts';
 import type { Valuer } from './valuer.ts';
 
@@ -119,9 +119,7 @@ export class Shelves {
     let count = 0;
     for await (const page of links.slotsOf(shop)) {
       signal?.throwIfAborted();
-      const queue = (slot: Slot): Slot | undefined =>
-        slot.source === undefined ? undefined : forgotten(slot, 'bulk', now);
-      count += (await context.slots.update(page, queue)).length;
+      count += (await context.slots.update(page, resent('bulk', now))).length;
     }
     return count;
   }

@@ -174,6 +174,11 @@ export function forgotten(slot: Slot, lane: 'fresh' | 'bulk', now: number): Slot
   );
 }
 
+/** Has a link sent again, whatever the platform was known to have. */
+export function resent(lane: 'fresh' | 'bulk', now: number): (slot: Slot | undefined) => Slot | undefined {
+  return (slot) => (slot?.source === undefined ? undefined : forgotten(slot, lane, now));
+}
+
 /** A change that comes to the very value that has failed gives no reason to try sooner. */
 export function awaitsRetry({ failure }: Slot, value: Value | undefined, now: number): boolean {
   return value !== undefined && failure?.value === value && (failure.retryAt ?? Infinity) > now;

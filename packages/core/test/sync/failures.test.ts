@@ -74,6 +74,7 @@ describe('failures', () => {
     const rest = await c.sync.failures.list({ after: first.at(-1) });
     expect([...first, ...rest]).toEqual(await c.sync.failures.list());
     expect([first.length + rest.length, await c.sync.failures.count('jd')]).toEqual([14, 6]);
+    await expect(c.sync.failures.dismiss({ item: 'S0' })).rejects.toThrow('has no "item"');
     expect(await c.sync.failures.dismiss({ operation: 'listing', itemId: 'S0' })).toBe(1);
     await c.sync.start();
     await eventually(async () =>
