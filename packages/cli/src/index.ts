@@ -1,0 +1,1 @@
+export { type Config, defineConfig, type Host, type Setup } from './config/config.ts';
