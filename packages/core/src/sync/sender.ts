@@ -11,7 +11,7 @@ export type WaitingLane = Exclude<Lane, 'flying'>;
 /** How long a change waits for others to share its request; longer while the journal has more to read. */
 const LINGER_MS = { usual: 40, catchingUp: 400 };
 const IN_FLIGHT_MAX = 64;
-/** How long before the quota allows it a batch is begun. A change that comes meanwhile waits behind it. */
+/** Under a fast quota, a batch is begun this long before its turn. A change that comes meanwhile waits behind it. */
 const LEAD_MS = 150;
 const BOARDING_MAX = 4;
 /** So that changes which fill the quota cannot keep retries and full syncs waiting for ever. */
@@ -78,9 +78,10 @@ export class Sender {
     });
     const mapping: Mapping = gateway.mappings[this.#operation === 'listing' ? 'list' : this.#operation];
     const { requests, perMs } = mapping.rateLimit ?? gateway.settings.rateLimit;
-    if (this.#boarding.size >= Math.min(BOARDING_MAX, (requests * LEAD_MS) / perMs)) return IDLE_MS;
+    const ahead = (requests * LEAD_MS) / perMs;
+    if (this.#boarding.size >= Math.min(BOARDING_MAX, ahead)) return IDLE_MS;
     // The choice is made as late as the quota allows, so that a change which comes meanwhile goes first.
-    const waitMs = gateway.limiter(mapping).waitMs - LEAD_MS;
+    const waitMs = gateway.limiter(mapping).waitMs - (ahead > 1 ? LEAD_MS : 0);
     if (waitMs > 0) await pause(Math.ceil(waitMs), signal);
     const now = await this.#parts.context.now();
     const next = this.#next(now);
