@@ -60,7 +60,8 @@ describeWith('private kafka', "kafkaQueue, on librdkafka's mock", () => {
 
   // The mock takes seconds to form each group, so the cases wait side by side.
   describe.concurrent('cases', () => {
-    const queue = () => open({ claimTtlMs: 4000 }).queue;
+    // It also ignores a member that leaves, so a successor waits out its claim, twice.
+    const queue = () => open({ claimTtlMs: 3000 }).queue;
     for (const { name, run } of queueConformance({ queue, peer: queue })) test(name, run);
 
     test('keeps its partition through a batch that outlasts the claim', async () => {

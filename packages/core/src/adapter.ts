@@ -1,5 +1,6 @@
 // What the author of a store or another adapter needs. Hosts import the package's main entry instead.
 
+export { isSettled } from './archive/port.ts';
 export { EVERYWHERE } from './kits/recipe.ts';
 export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
@@ -14,6 +15,7 @@ export {
   queueSettings,
 } from './queue/log.ts';
 export { appendsOf, checkedConsume, checkedGroup, checkedQueueName, LogQueue } from './queue/log-queue.ts';
+export { checkedFieldValues } from './reminders/port.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';
 export * from './snapshot/adapter.ts';

@@ -1,3 +1,11 @@
+export {
+  type ArchiveReport,
+  Archiver,
+  type ArchiverEvents,
+  type ArchiverOptions,
+  createArchiver,
+} from './archive/archiver.ts';
+export type { Archive, MovedBatch } from './archive/port.ts';
 export type { DefineKitCommand, Kit, KitQuery, Kits } from './kits/kits.ts';
 export type { LowStock } from './ledger/announcer.ts';
 export type { Accepted, Answer, PartAnswer, RefusalReason, Refused, Shortage, Variance } from './ledger/answers.ts';
@@ -27,14 +35,27 @@ export {
   type ReconcilerOptions,
 } from './reconciler/reconciler.ts';
 export type { CopyReport, Drift, ReconciliationAlert, ReconciliationReport } from './reconciler/report.ts';
+export type { Reminder } from './reminders/chimes.ts';
+export type { FieldValues, WaitingOrders, WaitingQuery } from './reminders/port.ts';
+export { createReminders, Reminders, type RemindersEvents, type RemindersOptions } from './reminders/reminders.ts';
+export type { ShopStatus } from './reminders/survey.ts';
 export { type MemorySink, type MemorySinkOptions, memorySink } from './replication/memory-sink.ts';
 export { type MemorySource, type MemorySourceOptions, memorySource } from './replication/memory-source.ts';
 export type { Sink } from './replication/sink.ts';
 export type { Row, Shape, Source } from './replication/source.ts';
 export { type RoutedStoreOptions, routedStore } from './routing/routed-store.ts';
+export * from './snapshot/index.ts';
 export type { Sourcing } from './sourcing/sourcing.ts';
 export type * from './sourcing/types.ts';
-export * from './snapshot/index.ts';
+export type { StockEvent } from './stock-events/event.ts';
+export { type LedgerLevelsOptions, ledgerLevels } from './stock-events/level-source.ts';
+export {
+  createStockPublisher,
+  StockPublisher,
+  type StockPublisherEvents,
+  type StockPublisherOptions,
+} from './stock-events/publisher.ts';
+export { type RestoreOptions, restoreLedger } from './stock-events/restore.ts';
 export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';

@@ -1,5 +1,7 @@
 import {
   Batcher,
+  changeOf,
+  chunks,
   decodePostings,
   formatCursor,
   JOURNAL_START,
@@ -14,9 +16,11 @@ import { literal } from '../database/sql.ts';
 import type { Context } from './context.ts';
 import { MysqlPast } from './past.ts';
 import { Fields } from './rows.ts';
-import { byName } from './state.ts';
+import { byName, readState } from './state.ts';
+import { shelvesOf } from './tables.ts';
 
 const PLACED_AT_ONCE = 500;
+const BATCHES_PER_SELECT = 20;
 const PAGE_BYTES = 8 * 1024 * 1024;
 
 interface BatchHeader {
@@ -25,6 +29,11 @@ interface BatchHeader {
   readonly entries: number;
   readonly bytes: number;
   readonly mark: string;
+}
+
+interface Headers {
+  readonly placed: BatchHeader[];
+  readonly unplaced: boolean;
 }
 
 const HEADER_COLUMNS = 'batch,last_position,entries,bytes,mark';
@@ -62,10 +71,19 @@ export class MysqlJournal implements StoreJournal {
   readonly past: MysqlPast;
   readonly #context: Context;
   readonly #placing: Batcher<void, boolean>;
+  /** Histories that are walked at once, as by a stocktake, share their reads. */
+  readonly #links: Batcher<string, number>;
+  readonly #batches: Batcher<number, readonly Posting[]>;
 
   constructor(context: Context) {
+    const limits = { batchSizeMax: 2000, queueSizeMax: Infinity };
     this.#context = context;
     this.past = new MysqlPast(context, this);
+    this.#links = new Batcher(async (keys) => {
+      const { levels } = await readState(context.pooled, context.tables, { levels: [...new Set(keys)] });
+      return keys.map((key) => levels.get(key)?.link ?? 0);
+    }, limits);
+    this.#batches = new Batcher((batches) => this.#readBatches(batches), limits);
     this.#placing = new Batcher(async (calls) => new Array(calls.length).fill(await this.#placeSome()), {
       batchSizeMax: Infinity,
       queueSizeMax: Infinity,
@@ -100,13 +118,11 @@ export class MysqlJournal implements StoreJournal {
 
   /** A level points to its last batch, and each change in that to the batch before, so history needs no index. */
   async *history(key: string): AsyncGenerator<Posting> {
-    const { pooled, tables } = this.#context;
-    const [last = '0'] = await pooled.select(`SELECT last_batch ${byName(tables.levels, [key])}`);
-    for (let batch = Number(last); batch > 0; ) {
-      const [text = '[]'] = await pooled.select(`SELECT postings FROM ${tables.journal} WHERE batch=${batch}`);
+    for (let batch = await this.#links.call(key); batch > 0; ) {
+      const newestFirst = await this.#batches.call(batch);
       batch = 0;
-      for (const posting of decodePostings(text).reverse()) {
-        const change = posting.changes.find((candidate) => candidate.key === key);
+      for (const posting of newestFirst) {
+        const change = changeOf(posting, key);
         if (!change) continue;
         batch = change.after.link;
         yield posting;
@@ -128,33 +144,61 @@ export class MysqlJournal implements StoreJournal {
     );
   }
 
+  async #readBatches(batches: readonly number[]): Promise<(readonly Posting[])[]> {
+    const found = new Map<number, Posting[]>();
+    for (const some of chunks([...new Set(batches)], BATCHES_PER_SELECT)) {
+      for (const [batch, { text }] of await this.#textsOf(some)) found.set(batch, decodePostings(text).reverse());
+    }
+    return batches.map((batch) => found.get(batch) ?? []);
+  }
+
   /** The batch that holds `position` and those behind it, and whether any has no position yet. */
-  async #headersFrom(position: number, limit: number): Promise<{ placed: BatchHeader[]; unplaced: boolean }> {
-    const { pooled, tables } = this.#context;
-    const select = `SELECT ${pooled.pack(HEADER_COLUMNS)} FROM ${tables.journal} FORCE INDEX (placed) WHERE last_position`;
-    const within = `${select} BETWEEN ${Math.max(position, 1)} AND ${position + limit}`;
-    const next = `${select}>${position + limit} ORDER BY last_position LIMIT 1`;
-    const headers = (await pooled.select(`(${within}) UNION ALL (${next}) UNION ALL (${select}=0 LIMIT 1)`)).map(
-      readHeader,
-    );
+  async #headersFrom(position: number, limit: number): Promise<Headers> {
+    const { journal, journalHistory } = this.#context.tables;
+    const hot = await this.#headersIn([journal], position, limit);
+    const [first] = hot.placed;
+    if (!first || first.lastPosition - first.entries < Math.max(position, 1)) return hot;
+    const { placed, unplaced } = await this.#headersIn([journal, journalHistory], position, limit);
+    // Each table gives its first batch past the limit, which need not follow on.
+    return {
+      placed: placed.filter(({ lastPosition, entries }) => lastPosition - entries < position + limit),
+      unplaced,
+    };
+  }
+
+  /** One statement, so that a batch on its way to history is seen once. */
+  async #headersIn(tables: readonly string[], position: number, limit: number): Promise<Headers> {
+    const { pooled } = this.#context;
+    const selects = tables.flatMap((table) => {
+      const select = `SELECT ${pooled.pack(HEADER_COLUMNS)} FROM ${table} FORCE INDEX (placed) WHERE last_position`;
+      const within = `${select} BETWEEN ${Math.max(position, 1)} AND ${position + limit}`;
+      return [within, `${select}>${position + limit} ORDER BY last_position LIMIT 1`, `${select}=0 LIMIT 1`];
+    });
+    const headers = (await pooled.select(`(${selects.join(') UNION ALL (')})`)).map(readHeader);
     const placed = headers.filter(({ lastPosition }) => lastPosition > 0);
     return { placed: placed.sort((a, b) => a.lastPosition - b.lastPosition), unplaced: placed.length < headers.length };
   }
 
-  async #postingsOf(headers: readonly BatchHeader[]): Promise<PlacedPosting[]> {
-    if (headers.length === 0) return [];
+  async #textsOf(batches: readonly number[]): Promise<Map<number, { mark: string; text: string }>> {
     const { pooled, tables } = this.#context;
-    const batches = headers.map(({ batch }) => batch).join();
-    const rows = await pooled.select(
-      `SELECT ${pooled.pack('batch,mark,postings')} FROM ${tables.journal} WHERE batch IN (${batches})`,
-    );
-    const texts = new Map(
-      rows.map((row) => new Fields(row)).map((fields) => [`${fields.text()}.${fields.text()}`, fields.rest()]),
-    );
+    const texts = new Map<number, { mark: string; text: string }>();
+    for (const { table, postings } of shelvesOf(tables)) {
+      const missing = batches.filter((batch) => !texts.has(batch));
+      if (missing.length === 0) break;
+      const select = `SELECT ${pooled.pack(`batch,mark,${postings}`)} FROM ${table} WHERE batch IN (${missing.join()})`;
+      for (const fields of (await pooled.select(select)).map((row) => new Fields(row))) {
+        texts.set(fields.number(), { mark: fields.text(), text: fields.rest() });
+      }
+    }
+    return texts;
+  }
+
+  async #postingsOf(headers: readonly BatchHeader[]): Promise<PlacedPosting[]> {
+    const texts = await this.#textsOf(headers.map(({ batch }) => batch));
     return headers.flatMap(({ batch, lastPosition, entries, mark }) => {
-      const text = texts.get(`${batch}.${mark}`);
-      if (text === undefined) throw journalRewound(lastPosition);
-      return decodePostings(text).map((posting, index): PlacedPosting => {
+      const found = texts.get(batch);
+      if (found?.mark !== mark) throw journalRewound(lastPosition);
+      return decodePostings(found.text).map((posting, index): PlacedPosting => {
         const position = lastPosition - entries + index + 1;
         return { posting, position, cursor: formatCursor(position, mark) };
       });

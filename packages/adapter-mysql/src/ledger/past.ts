@@ -1,6 +1,5 @@
 import {
   formatCursor,
-  invalidInput,
   JOURNAL_START,
   type JournalPast,
   parseCursor,
@@ -26,42 +25,52 @@ export class MysqlPast implements JournalPast {
   }
 
   async cursorAt(at: number): Promise<string> {
-    const { pooled, tables } = this.#context;
+    const { pooled } = this.#context;
     const head = await this.#journal.head();
     const later = await this.#firstLaterThan(at);
     if (later > parseCursor(head).position) return head;
-    const from = `FROM ${tables.journal} FORCE INDEX (placed) WHERE last_position`;
-    const [before] = await pooled.select(
-      `SELECT ${pooled.pack('last_position,mark')} ${from} BETWEEN 1 AND ${later - 1} ORDER BY last_position DESC LIMIT 1`,
+    const earlier = this.#inBoth(
+      (table) =>
+        `SELECT last_position,mark FROM ${table} FORCE INDEX (placed) ` +
+        `WHERE last_position BETWEEN 1 AND ${later - 1} ORDER BY last_position DESC LIMIT 1`,
     );
-    if (before !== undefined) {
-      const fields = new Fields(before);
-      return formatCursor(fields.number(), fields.rest());
-    }
-    if ((await pooled.select(`SELECT batch ${from}=${later} AND entries=${later}`)).length > 0) return JOURNAL_START;
-    throw invalidInput('at must not be in the part of the journal that has been archived.');
+    const [before] = await pooled.select(
+      `SELECT ${pooled.pack('last_position,mark')} FROM (${earlier}) earlier ORDER BY last_position DESC LIMIT 1`,
+    );
+    if (before === undefined) return JOURNAL_START;
+    const fields = new Fields(before);
+    return formatCursor(fields.number(), fields.rest());
   }
 
   async changedAt(levels: readonly StoredLevel[]): Promise<number[]> {
-    const { pooled, tables } = this.#context;
+    const { pooled } = this.#context;
     const batches = [...new Set(levels.map(({ level }) => level.link))].join();
     const rows = await pooled.select(
-      `SELECT ${pooled.pack('batch,written_at')} FROM ${tables.journal} WHERE batch IN (${batches || 0})`,
+      this.#inBoth(
+        (table) => `SELECT ${pooled.pack('batch,written_at')} FROM ${table} WHERE batch IN (${batches || 0})`,
+      ),
     );
     const times = new Map(rows.map((row) => row.split('\n').map(Number) as [number, number]));
     return levels.map(({ level }) => times.get(level.link) ?? 0);
   }
 
+  /** One statement, so that a batch on its way to history is seen once. */
+  #inBoth(select: (table: string) => string): string {
+    const { journal, journalHistory } = this.#context.tables;
+    return `(${select(journal)}) UNION ALL (${select(journalHistory)})`;
+  }
+
   /** The lowest position of a batch decided after the instant. It walks back from the end, as times have no index. */
   async #firstLaterThan(at: number): Promise<number> {
-    const { pooled, tables } = this.#context;
+    const { pooled } = this.#context;
     const none = Number.MAX_SAFE_INTEGER;
     const summary = `IFNULL(MIN(batch),0),IFNULL(MAX(written_at),0),IFNULL(MIN(IF(written_at>${at} AND last_position>0,last_position,NULL)),${none})`;
     for (let [below, first] = [none, none]; ; ) {
-      const [row = ''] = await pooled.select(
-        `SELECT ${pooled.pack(summary)} FROM (SELECT batch,written_at,last_position FROM ${tables.journal} ` +
-          `WHERE batch<${below} ORDER BY batch DESC LIMIT ${BATCHES_AT_ONCE}) recent`,
+      const last = `ORDER BY batch DESC LIMIT ${BATCHES_AT_ONCE}`;
+      const recent = this.#inBoth(
+        (table) => `SELECT batch,written_at,last_position FROM ${table} WHERE batch<${below} ${last}`,
       );
+      const [row = ''] = await pooled.select(`SELECT ${pooled.pack(summary)} FROM (${recent} ${last}) recent`);
       const [lowest, latest, position] = row.split('\n').map(Number) as [number, number, number];
       if (latest <= at) return first;
       [below, first] = [lowest, Math.min(first, position)];

@@ -8,6 +8,7 @@ import {
   type StoredRecord,
 } from '@kucun/core/adapter';
 import { literal, NOW_MS, startsWith } from '../database/sql.ts';
+import { withBodies } from './archived-records.ts';
 import { Fields, LEVEL_COLUMNS, RECORD_COLUMNS, readLevel, readRecord } from './rows.ts';
 import type { Session } from './session.ts';
 import { readState } from './state.ts';
@@ -21,9 +22,10 @@ function inRange(table: string, { prefix, after, limit }: KeyRange): string {
   return `FROM ${table} FORCE INDEX (PRIMARY) WHERE ${startsWith('name', prefix)}${behind} AND version>0 ORDER BY name LIMIT ${limit}`;
 }
 
-async function selectRecords(session: Session, from: string): Promise<StoredRecord[]> {
-  const rows = await session.select(`SELECT ${session.pack(RECORD_COLUMNS)} ${from}`);
-  return rows.map((row) => readRecord(new Fields(row)));
+async function selectRecords(session: Session, tables: Tables, from: string, locking = ''): Promise<StoredRecord[]> {
+  const rows = await session.select(`SELECT ${session.pack(RECORD_COLUMNS)} ${from}${locking}`);
+  const records = rows.map((row) => readRecord(new Fields(row)));
+  return withBodies(session, tables, records, locking !== '');
 }
 
 export async function scanLevels(session: Session, tables: Tables, range: KeyRange): Promise<StoredLevel[]> {
@@ -32,7 +34,7 @@ export async function scanLevels(session: Session, tables: Tables, range: KeyRan
 }
 
 export function scanRecords(session: Session, tables: Tables, range: KeyRange): Promise<StoredRecord[]> {
-  return selectRecords(session, inRange(tables.records, range));
+  return selectRecords(session, tables, inRange(tables.records, range));
 }
 
 export function dueRecords(
@@ -43,6 +45,7 @@ export function dueRecords(
   const behind = after ? ` AND (due_at>${after.dueAt} OR (due_at=${after.dueAt} AND name>${literal(after.key)}))` : '';
   return selectRecords(
     session,
+    tables,
     `FROM ${tables.records} FORCE INDEX (due) WHERE due_at${tray ? `=${tray}` : `<=${NOW_MS}`}${behind} ORDER BY due_at,name LIMIT ${limit}`,
   );
 }
@@ -61,8 +64,8 @@ export async function recordsByPrefix(
   const records: StoredRecord[] = [];
   for (const some of chunks(prefixes, PREFIXES_PER_SELECT)) {
     const ranges = some.map((prefix) => `(${startsWith('name', prefix)})`).join(' OR ');
-    const from = `FROM ${tables.records} FORCE INDEX (PRIMARY) WHERE (${ranges}) AND version>0${locking}`;
-    records.push(...(await selectRecords(session, from)));
+    const from = `FROM ${tables.records} FORCE INDEX (PRIMARY) WHERE (${ranges}) AND version>0`;
+    records.push(...(await selectRecords(session, tables, from, locking)));
   }
   return records;
 }

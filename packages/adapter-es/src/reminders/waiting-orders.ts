@@ -1,0 +1,121 @@
+import { type FieldValues, KucunError, type WaitingOrders, type WaitingQuery } from '@kucun/core';
+import { checkedFieldValues, input, invalidInput } from '@kucun/core/adapter';
+import type { EsOptions } from '../cluster/client.ts';
+import { Cluster, checkedIndexName } from '../cluster/cluster.ts';
+
+/** Under the 65,535 buckets that the servers allow a reply. */
+const SHOPS_MAX = 60_000;
+const TIMEOUT_MS = 5000;
+const QUARTER_HOUR_MS = 900_000;
+
+export interface EsWaitingOrdersOptions extends Omit<EsOptions, 'retries'> {
+  index: string;
+  shopField: string;
+  /** When the order was placed: a date, or milliseconds since 1970. */
+  timeField: string;
+  /** The zone of times that name none, as those of a `DATETIME` column. Default `UTC`. */
+  timeZone?: string;
+  /** Such as `{ status: ['new'] }`; `{}` if the index holds no others. */
+  unconfirmed: FieldValues;
+}
+
+interface Bucket {
+  readonly key: string | number;
+  readonly key_as_string?: string;
+  readonly doc_count: number;
+  readonly since: { readonly value: number | null };
+  readonly latest: { readonly value: number | null };
+}
+
+interface Aggregations {
+  readonly all?: {
+    readonly doc_count: number;
+    readonly fields: { readonly buckets: Readonly<Record<string, { readonly doc_count: number }>> };
+  };
+  readonly shops: { readonly sum_other_doc_count: number; readonly buckets: readonly Bucket[] };
+}
+
+/** Turns a time on the zone's clocks, which the index took for UTC, into the instant. */
+function wallClock(timeZone: string): (time: number) => number {
+  let format: Intl.DateTimeFormat;
+  try {
+    format = new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' });
+  } catch {
+    throw input.expected('timeZone', 'a time zone, such as "Asia/Shanghai"', timeZone);
+  }
+  const offsets = new Map<number, number>();
+  const offsetAt = (time: number): number => {
+    const quarter = Math.floor(time / QUARTER_HOUR_MS);
+    if (offsets.size > 10_000) offsets.clear();
+    if (!offsets.has(quarter)) {
+      const offset = /GMT([+-]\d\d:\d\d)/.exec(format.format(time))?.[1] ?? 'Z';
+      offsets.set(quarter, -Date.parse(`1970-01-01T00:00${offset}`));
+    }
+    return offsets.get(quarter) as number;
+  };
+  return (time: number): number => time - offsetAt(time - offsetAt(time));
+}
+
+class OrderIndex {
+  readonly #cluster: Cluster;
+  readonly #index: string;
+  readonly #shopField: string;
+  readonly #timeField: string;
+  readonly #unconfirmed: FieldValues;
+  readonly #instantOf: (time: number) => number;
+  /** JSON rounds a shop's number past 2^53, and only a numeric field may be asked for its digits. */
+  #asksDigits = false;
+  #fieldsSeen = false;
+
+  constructor(options: EsWaitingOrdersOptions) {
+    // The next look is the retry.
+    this.#cluster = new Cluster({ timeoutMs: TIMEOUT_MS, ...input.object(options, 'The options'), retries: 0 });
+    this.#index = checkedIndexName(options.index, 'index');
+    this.#shopField = input.text(options.shopField, 'shopField', input.ID_LENGTH_MAX);
+    this.#timeField = input.text(options.timeField, 'timeField', input.ID_LENGTH_MAX);
+    this.#instantOf = wallClock(options.timeZone ?? 'UTC');
+    this.#unconfirmed = checkedFieldValues(options.unconfirmed, 'unconfirmed');
+  }
+
+  async waiting(): Promise<WaitingOrders[]> {
+    const { aggregations } = await this.#cluster.search<never, Aggregations>(this.#index, this.#search());
+    const { buckets = [], sum_other_doc_count: leftOut = 0 } = aggregations?.shops ?? {};
+    if (leftOut > 0) throw new KucunError('OVERLOADED', `More than ${SHOPS_MAX} shops have unconfirmed orders.`);
+    if (aggregations?.all?.doc_count) this.#checkFields(aggregations.all.fields.buckets);
+    if (!this.#asksDigits && buckets.some(({ key }) => typeof key === 'number' && !Number.isSafeInteger(key))) {
+      this.#asksDigits = true;
+      return this.waiting();
+    }
+    // Orders with no time count as long overdue.
+    return buckets.map(({ key, key_as_string, doc_count, since, latest }) => ({
+      shop: key_as_string ?? String(key),
+      count: doc_count,
+      since: since.value === null ? 0 : this.#instantOf(since.value),
+      latest: latest.value === null ? 0 : this.#instantOf(latest.value),
+    }));
+  }
+
+  #search(): object {
+    const time = { field: this.#timeField };
+    const terms = { field: this.#shopField, size: SHOPS_MAX, ...(this.#asksDigits && { format: '0' }) };
+    const shops = { terms, aggs: { since: { min: time }, latest: { max: time } } };
+    const filter = Object.entries(this.#unconfirmed).map(([field, values]) => ({ terms: { [field]: values } }));
+    const fields = [this.#shopField, this.#timeField, ...Object.keys(this.#unconfirmed)];
+    const filters = Object.fromEntries(fields.map((field) => [field, { exists: { field } }]));
+    const all = { global: {}, aggs: { fields: { filters: { filters } } } };
+    return { size: 0, query: { bool: { filter } }, aggs: this.#fieldsSeen ? { shops } : { shops, all } };
+  }
+
+  /** To a search server a misspelt field is no error, and the shops would never hear a chime. */
+  #checkFields(counts: Readonly<Record<string, { readonly doc_count: number }>>): void {
+    const lacking = Object.keys(counts).find((field) => counts[field]?.doc_count === 0);
+    if (lacking) throw invalidInput(`No order in ${this.#index} has the field ${JSON.stringify(lacking)}.`);
+    this.#fieldsSeen = true;
+  }
+}
+
+/** For `createReminders`: one aggregation over an index of orders. */
+export function esWaitingOrders(options: EsWaitingOrdersOptions): WaitingQuery {
+  const index = new OrderIndex(options);
+  return (): Promise<WaitingOrders[]> => index.waiting();
+}

@@ -1,0 +1,44 @@
+import { wholeNumber } from '@kucun/core/adapter';
+import pRetry from 'p-retry';
+import type { Database } from '../database/database.ts';
+import { failureOf, unavailable } from '../database/errors.ts';
+import { Lease } from '../ledger/lease.ts';
+import type { Session } from '../ledger/session.ts';
+
+export const DAY_MS = 86_400_000;
+
+export function checkedAge(olderThanMs: unknown, min: number): number {
+  return wholeNumber(olderThanMs, 'olderThanMs', min, 36_500 * DAY_MS);
+}
+
+export function checkedBatchSize(batchSize: unknown = 1000): number {
+  return wholeNumber(batchSize, 'batchSize', 1, 2000);
+}
+
+/** Short transactions that lock no gaps, give way within a second, and free their locks if this process freezes. */
+export class Transactions {
+  readonly #lease: Lease;
+
+  constructor(database: Database) {
+    this.#lease = new Lease(database);
+  }
+
+  /** The work must be safe to run again after it has been committed. */
+  async run<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    const attempt = (): Promise<Result> =>
+      this.#lease.use(async (session) => {
+        const result = await work(session);
+        await session.run('COMMIT');
+        return result;
+      });
+    const shouldRetry = ({ error }: { error: Error }): boolean =>
+      ['deadlock', 'locked', 'connection'].includes(failureOf(error));
+    return pRetry(attempt, { retries: 5, minTimeout: 50, randomize: true, shouldRetry }).catch((error: unknown) => {
+      throw unavailable(error);
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#lease.close();
+  }
+}
