@@ -2,10 +2,12 @@
 
 export { isSettled } from './archive/port.ts';
 export { EVERYWHERE } from './kits/recipe.ts';
+export { openHolds } from './ledger/history.ts';
 export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
 export { toLevel } from './ledger/present.ts';
 export { fromScaled, toScaled } from './ledger/quantity.ts';
+export { searchLevels, searchReservations } from './ledger/search.ts';
 export {
   type BatchRequest,
   type ClaimedBatch,
@@ -18,6 +20,7 @@ export { appendsOf, checkedConsume, checkedGroup, checkedQueueName, LogQueue } f
 export { checkedFieldValues } from './reminders/port.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';
+export { membersOf } from './routing/members.ts';
 export * from './snapshot/adapter.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';

@@ -12,6 +12,7 @@ const FIELDS: Record<keyof Setup, true> = {
   sync: true,
   snapshotJob: true,
   replicators: true,
+  reminders: true,
   workers: true,
   schemas: true,
 };

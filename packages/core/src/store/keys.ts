@@ -31,6 +31,11 @@ export function itemKey(sku: string, grade: string, type: string, status: string
   return `${escapePart(sku)}|${writePart(grade, STANDARD)}|${writePart(type, STANDARD)}|${writePart(status, SALEABLE)}`;
 }
 
+/** What the keys of all parts that start with this text start with. */
+export function partPrefix(text: string): string {
+  return escapePart(text);
+}
+
 export function ownerPrefix(owner: string): string {
   return `${writePart(owner, DEFAULT_OWNER)}|`;
 }
