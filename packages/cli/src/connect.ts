@@ -1,6 +1,7 @@
-import { mysqlStore } from '@kucun/adapter-mysql';
+import { type EsClient, openSearchTransport } from '@kucun/adapter-es';
+import { type MysqlPool, mysqlStore, mysqlTasks } from '@kucun/adapter-mysql';
 import { type RedisClient, type RedisStoreOptions, redisStore } from '@kucun/adapter-redis';
-import { createLedger, type LedgerStore, memoryStore, type StockLedger } from '@kucun/core';
+import { createLedger, type LedgerStore, memoryStore, memoryTasks, type StockLedger, type Tasks } from '@kucun/core';
 import { invalidInput, messageOf, type RecordStore } from '@kucun/core/adapter';
 import { type Command, Option } from 'commander';
 
@@ -10,6 +11,13 @@ export interface StoreFlags {
   mysql?: string;
   redis?: string;
   acknowledge?: RedisStoreOptions['acknowledge'];
+}
+
+/** Opened on demand, and closed with the ledger. */
+export interface Connections {
+  /** In the ledger's database, migrated. */
+  tasks(): Promise<Tasks>;
+  search(url: string): Promise<EsClient>;
 }
 
 /** Run last to first when the command ends. */
@@ -29,13 +37,16 @@ export function addStoreFlags(command: Command): Command {
 /** Opens the ledger that the flags name, for the time of `work`. */
 export async function withLedger<Result>(
   flags: StoreFlags,
-  work: (ledger: StockLedger) => Promise<Result>,
+  work: (ledger: StockLedger, connections: Connections) => Promise<Result>,
 ): Promise<Result> {
   const closers: Closers = [];
   try {
     const ledger = createLedger({ store: await openStore(flags, closers) });
     closers.push(() => ledger.close());
-    const result = await work(ledger);
+    const result = await work(ledger, {
+      tasks: () => openTasks(flags, closers),
+      search: (url) => openSearch(url, closers),
+    });
     // It finishes the drain, so here a failure matters.
     await ledger.close();
     return result;
@@ -77,7 +88,29 @@ async function openRedis(url: string, closers: Closers): Promise<RedisClient> {
   return client;
 }
 
+async function openSearch(url: string, closers: Closers): Promise<EsClient> {
+  const name = '@elastic/elasticsearch';
+  const { Client, Transport } = await loadDriver(name, '--search', () => import('@elastic/elasticsearch'));
+  // It suits Elasticsearch too.
+  const client = new Client({ node: url, Transport: openSearchTransport(Transport) });
+  closers.push(() => client.close());
+  return client;
+}
+
+async function openTasks({ mysql }: StoreFlags, closers: Closers): Promise<Tasks> {
+  if (mysql === undefined) return memoryTasks();
+  const tasks = mysqlTasks({ pool: await openPool(mysql, closers) });
+  await tasks.migrate();
+  return tasks;
+}
+
 async function openMysql(url: string, closers: Closers): Promise<RecordStore> {
+  const store = mysqlStore({ pool: await openPool(url, closers) });
+  await store.migrate();
+  return store;
+}
+
+async function openPool(url: string, closers: Closers): Promise<MysqlPool> {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (parsed?.protocol !== 'mysql:' || !parsed.hostname || !/^\/[^/@]+$/.test(parsed.pathname) || parsed.hash) {
     throw invalidInput(
@@ -88,9 +121,7 @@ async function openMysql(url: string, closers: Closers): Promise<RecordStore> {
   // MySQL 8's login needs the server's key unless there is TLS. Asking for it is safe only with no network in between.
   const pool = createPool(LOOPBACK.test(parsed.hostname) ? { uri: url, allowPublicKeyRetrieval: true } : { uri: url });
   closers.push(() => pool.end());
-  const store = mysqlStore({ pool });
-  await store.migrate();
-  return store;
+  return pool;
 }
 
 async function loadDriver<Driver>(name: string, flag: string, load: () => Promise<Driver>): Promise<Driver> {

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { EXIT, exitCodeOf } from './exit.ts';
 import { addReplay } from './replay/command.ts';
+import { addSnapshot } from './snapshot/command.ts';
 import { warn } from './terminal.ts';
 
 export interface Defaults {
@@ -18,6 +19,7 @@ export async function main(args: readonly string[], defaults: Defaults = {}): Pr
     .showHelpAfterError('Add --help to see the options.')
     .exitOverride();
   addReplay(program, defaults.sampleFile);
+  addSnapshot(program);
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
