@@ -1,5 +1,6 @@
 export { type MysqlLedgerArchiveOptions, mysqlLedgerArchive } from './archive/ledger-archive.ts';
 export { type MysqlTableArchiveOptions, mysqlTableArchive } from './archive/table-archive.ts';
+export { type BinlogTable, type MysqlBinlogOptions, mysqlBinlog } from './binlog/mysql-binlog.ts';
 export { drizzleTransaction, knexTransaction, prismaTransaction, typeormTransaction } from './bridges.ts';
 export type { MysqlOptions, MysqlPool } from './database/database.ts';
 export type { Migratable, SchemaStatus } from './database/schema.ts';

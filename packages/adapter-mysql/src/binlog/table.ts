@@ -58,7 +58,7 @@ export class Table {
   readonly name: string;
   readonly definition: TableDefinition;
   readonly #keyNames: readonly string[];
-  readonly #keySql: string;
+  readonly #keyColumns: readonly string[];
   readonly #selectSql: string;
   readonly #conversions: Conversions;
 
@@ -67,7 +67,7 @@ export class Table {
     this.name = `${database}.${table}`;
     this.definition = definition;
     this.#keyNames = key.map(({ name }) => name);
-    this.#keySql = key.map(({ name }) => `t.${quoted(name)}`).join();
+    this.#keyColumns = key.map(({ name }) => `t.${quoted(name)}`);
     this.#selectSql = columns
       .map(({ name, kind: { select = String } }) => `${select(`t.${quoted(name)}`)} AS ${quoted(name)}`)
       .join();
@@ -93,21 +93,20 @@ export class Table {
   /** In the order of the key. */
   page(server: Server, afterId: string | undefined, limit: number, history: boolean): Promise<Change[]> {
     const values = afterId === undefined ? undefined : this.#literals(afterId);
-    const columns = this.#keyNames.map((name) => `t.${quoted(name)}`);
     // Spelt out, because MySQL uses no index for a comparison of rows.
-    const behind = values?.map((_, last) =>
-      values
-        .slice(0, last + 1)
-        .map((value, at) => `${columns[at]}${at < last ? '=' : '>'}${value}`)
-        .join(' AND '),
-    );
-    return this.#select(server, behind?.join(' OR ') ?? 'TRUE', history, `ORDER BY ${this.#keySql} LIMIT ${limit}`);
+    const behind = values?.map((_, last) => this.#compared(values.slice(0, last + 1), '>'));
+    return this.#select(server, behind?.join(' OR ') ?? 'TRUE', history, `ORDER BY ${this.#keyColumns} LIMIT ${limit}`);
   }
 
   async fetch(server: Server, ids: readonly string[], history: boolean): Promise<Change[]> {
-    const keys = ids.flatMap((id) => this.#literals(id)?.join() ?? []);
+    const keys = ids.map((id) => this.#literals(id)).filter((values) => values !== undefined);
     if (keys.length === 0) return [];
-    const rows = await this.#select(server, `(${this.#keySql}) IN ((${keys.join('),(')}))`, history, '');
+    // Not a list of rows, in which MySQL compares some types by other rules and misses them.
+    const condition =
+      this.#keyColumns.length === 1
+        ? `${this.#keyColumns[0]} IN (${keys.join()})`
+        : keys.map((values) => this.#compared(values, '=')).join(' OR ');
+    const rows = await this.#select(server, condition, history, '');
     // A collation may find `A` for `a`.
     const wanted = new Set(ids);
     return rows.filter(({ id }) => wanted.has(id));
@@ -125,6 +124,12 @@ export class Table {
       const row = convertRow(fetched, this.#conversions);
       return { op: history ? 'move' : 'upsert', id: this.idOf(row), row, table: this.name };
     });
+  }
+
+  /** The key's first columns equal the values, but for the last, which is compared with `operator`. */
+  #compared(values: readonly string[], operator: '=' | '>'): string {
+    const operatorAt = (at: number): string => (at < values.length - 1 ? '=' : operator);
+    return values.map((value, at) => this.#keyColumns[at] + operatorAt(at) + value).join(' AND ');
   }
 
   #literals(id: string): string[] | undefined {

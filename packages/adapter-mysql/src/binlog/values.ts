@@ -40,8 +40,9 @@ function shortestFloat(value: number | string): number {
   }
 }
 
+/** A plain cast to text would round it to 22 characters. */
 function asDouble(column: string): string {
-  return `CAST(CAST(${column} AS DOUBLE) AS CHAR)`;
+  return `CAST(CAST(CAST(${column} AS DOUBLE) AS JSON) AS CHAR)`;
 }
 
 function each(types: string, kind: ColumnKind): [string, ColumnKind][] {

@@ -58,6 +58,11 @@ export class Replicator extends Emitter<ReplicatorEvents> {
     });
   }
 
+  /** Rejects with all that keeps the source from being read, such as a server's settings. It changes nothing. */
+  check(): Promise<void> {
+    return (this.#lanes[0] as Lane).withSession(async () => {});
+  }
+
   /** Sends what it has read, saves its place and lets a standby take over. */
   stop(): Promise<void> {
     const stopAll = async (duties: Duty[]): Promise<void> =>
