@@ -26,6 +26,8 @@ function checking(name: string, check: () => Promise<number>, skuCount: number):
 
 export async function reconciling(bench: Bench): Promise<void> {
   const skuCount = Math.round(1_000_000 * bench.scale);
+  // Forked first: a child's peak RSS starts at the size that its parent has then.
+  const processes = [new OtherProcess(bench), new OtherProcess(bench)] as const;
   const [url, space] = [await bench.mysqlDatabase(), await bench.redisSpace()];
   const [pool, client] = [openPool(bench, url), openClient(bench, space)];
   await Promise.all([createOrdersAndStock({ pool, skuCount }), fillLevels(client, space, skuCount)]);
@@ -33,12 +35,13 @@ export async function reconciling(bench: Bench): Promise<void> {
   await opener.setUp().finally(() => opener.close?.());
   await redisStore({ client, record: mysqlStore({ pool }), prefix: space.prefix }).warm({ location });
 
-  const open = async (): Promise<Checker> => {
-    const checker = await new OtherProcess(bench).create<Checker>(new URL('./checker.ts', import.meta.url), url, space);
+  const open = async (other: OtherProcess): Promise<Checker> => {
+    const checker = await other.create<Checker>(new URL('./checker.ts', import.meta.url), url, space);
     bench.defer(() => checker.close());
     return checker;
   };
-  const [ours, theirs] = [await open(), await open()];
+  const [ours, theirs] = [await open(processes[0]), await open(processes[1])];
+  const idleBytes = await ours.peakRssBytes();
   const contestants = [
     checking('run()', () => ours.run(), skuCount),
     checking('cache alone', () => ours.cache(), skuCount),
@@ -50,6 +53,6 @@ export async function reconciling(bench: Bench): Promise<void> {
   bench.record(ratio('perSecond', whole, paged, { label: `${label}, the whole \`run()\`: rate`, atLeast: 2 }));
   bench.record(ratio('perSecond', cache, paged, { label: `${label}, the cache alone: rate`, atLeast: 2 }));
   const peakBytes = await ours.peakRssBytes();
-  const detail = `peak RSS ${number(peakBytes / 1e6)} MB, of 256 MB`;
+  const detail = `peak RSS ${number(peakBytes / 1e6)} MB of 256 MB; ${number(idleBytes / 1e6)} MB before the first run`;
   bench.record({ label: `${label}: memory`, measured: peakBytes / memoryBytesMax, atMost: 1, detail });
 }

@@ -21,7 +21,7 @@ import {
 } from '@kucun/core/adapter';
 import type { Connection } from '../connection/connection.ts';
 
-const PAGE_SIZE = 5000;
+const PAGE_SIZE = 2000;
 
 export interface WarmQuery {
   location: string;

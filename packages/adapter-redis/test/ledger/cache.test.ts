@@ -134,6 +134,16 @@ describeWith(['mysql', 'redis'], 'the default mode', () => {
     await eventually(async () => expect(await connected.level()).toEqual([500, 500]));
   });
 
+  test('the ids that it keeps to name a loss take a bounded room', async () => {
+    const world = await openWorld({ stock: { A: 100_000 } });
+    const { ledger } = await world.open('record');
+    for (let wave = 0; wave < 8; wave++)
+      await Promise.all(times(1000, (n) => ledger.deduct(order(`${wave}-${n}`.padEnd(250, 'x'), { A: 1 }))));
+    const lists = await Promise.all((await world.keys(':witnesses')).map((key) => world.redis.lrange(key, 0, -1)));
+    const ids = lists.flat().join('');
+    expect([ids.includes('|7-999x'), ids.length <= 1_000_000]).toEqual([true, true]);
+  });
+
   test('a storm for a sold-out SKU takes no row lock, and a replay in it is ok', async () => {
     const world = await openWorld({ stock: { A: 1 } });
     const { ledger } = await world.open('record');

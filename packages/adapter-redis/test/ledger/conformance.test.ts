@@ -10,15 +10,17 @@ import { startCluster } from '../../../../test/servers/redis-groups.ts';
 import { eventually, MODES } from './fixture.ts';
 
 const setups = [
-  { name: 'one Redis, ioredis 6', start: startRedis, connect: ({ url }) => new Redis(url) },
+  { name: 'one Redis, ioredis 6', start: startRedis, connect: ({ url }) => new Redis(url), topics: /./ },
   {
     name: 'a Cluster, ioredis 5 with a keyPrefix and automatic pipelining',
     start: startCluster,
     connect: ({ seeds }) => new Cluster5(seeds, { keyPrefix: 'host:', enableAutoPipelining: true }),
+    // Those where a key's slot can matter.
+    topics: /^(ids|finding a hold|races|reads|kits|keys: any text)/,
   },
 ];
 
-for (const { name, start, connect } of setups) {
+for (const { name, start, connect, topics } of setups) {
   describeWith(['mysql', 'private redis'], `redisStore on ${name}`, () => {
     const shared = {};
     beforeAll(async () => {
@@ -40,7 +42,7 @@ for (const { name, start, connect } of setups) {
         return () => pool.end().then(() => database.drop());
       });
       for (const { name, run } of ledgerConformance({ store: () => stores[0], peer: () => stores[1] })) {
-        test(name, run);
+        if (topics.test(name)) test(name, run);
       }
     });
   });

@@ -36,6 +36,31 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     expect([heard.lost, heard.duplicates]).toEqual([[], []]);
   });
 
+  test('a large batch whose replies are lost counts once, and an id that it holds twice is a replay', async () => {
+    const world = await openWorld({ stock: { A: 1000 } });
+    const proxy = await proxyTo(world.redisUrl);
+    const { ledger, level, heard } = await world.open('redis', { client: kept(new Redis(proxy.url)) });
+    await ledger.reserve(order('first', { A: 1 }));
+    const send = (count, id) => Promise.all(times(count, (n) => outcome(ledger.reserve(order(id(n), { A: 1 })))));
+    const dropped = proxy.dropReply('["reserve","a-0"');
+    expect(tally(await send(300, (n) => `a-${n}`))).toEqual({ ok: 300 });
+    await dropped;
+    expect(tally(await send(300, (n) => `b-${n === 200 ? 0 : n}`))).toEqual({ ok: 299, replayed: 1 });
+    expect(await level()).toEqual([1000, 600]);
+    await world.recorded(1000, 600);
+    expect([heard.lost, heard.duplicates]).toEqual([[], []]);
+  });
+
+  test('of a large batch that fills the backlog, exactly those that were written are ok', async () => {
+    const world = await openWorld({ stock: { A: 1000 } });
+    const { ledger, level } = await world.open('redis', { drain: false, backlogMax: 60, timeoutMs: 1500 });
+    await ledger.reserve(order('first', { A: 1 }));
+    const told = await Promise.all(times(300, (n) => outcome(ledger.reserve(order(`order-${n}`, { A: 1 })))));
+    const { ok, OVERLOADED = 0 } = tally(told);
+    expect([await level(), ok + OVERLOADED]).toEqual([[1000, 1 + ok], 300]);
+    expect(await outcome(ledger.reserve(order('more', { A: 1 })))).toBe('OVERLOADED');
+  });
+
   test('with drain: false MySQL gets nothing until another process drains, which close() finishes', async () => {
     const world = await openWorld({ stock: { A: 10 } });
     const seller = await world.open('redis', { drain: false });

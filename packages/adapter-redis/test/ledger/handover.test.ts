@@ -135,7 +135,8 @@ describeWith(['mysql', 'redis'], 'handing a location to Redis and back', () => {
     const handing = slow.store.handOver(location);
     await opening.reached;
     const [unaware, operator] = [await world.open('redis'), await world.open('redis')];
-    await unaware.ledger.reserve(order('first', { A: 1 }));
+    await operator.ledger.reserve(order('first', { A: 1 }));
+    await unaware.store.handOver(location);
     await holdNext(unaware.record.handovers, 'list', 'before', (where) => where === undefined).reached;
     await operator.store.takeBack(location);
     const changing = holdNext(slow.record.handovers, 'change');

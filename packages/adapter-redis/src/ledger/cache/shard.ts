@@ -96,7 +96,7 @@ export class Shard {
   }
 
   async levelCount(): Promise<number> {
-    const others = await this.read(['generation', 'position', 'cursor', 'witness']);
+    const others = await this.read(['generation', 'position', 'cursor', 'witness', 'witnessBytes']);
     return Number(await this.#redis.read('hlen', [this.#keys[0]])) - others.filter((value) => value !== null).length;
   }
 

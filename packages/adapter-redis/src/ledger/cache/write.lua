@@ -3,7 +3,7 @@
 -- ARGV: the generation known before the levels were read or written; levels as JSON pairs; witnesses as JSON, or '';
 --       the last witness; then, from the journal only: the position read from, the position reached, its cursor
 -- Reply: 0 if the shard is gone, else 1
-local WITNESS_LISTS_KEPT = 1000
+local WITNESS_BYTES_KEPT = 1000000
 
 local generation, position = unpack(redis.call('HMGET', KEYS[1], 'generation', 'position'))
 if not generation then return 0 end
@@ -26,9 +26,12 @@ end
 setAll(KEYS[1], newer)
 
 if ARGV[3] ~= '' and (#newer > 0 or not ARGV[5]) then
-  redis.call('HSET', KEYS[1], 'witness', ARGV[4])
-  redis.call('LPUSH', KEYS[2], ARGV[3])
-  redis.call('LTRIM', KEYS[2], 0, WITNESS_LISTS_KEPT - 1)
+  local lists = redis.call('LPUSH', KEYS[2], ARGV[3])
+  local bytes = #ARGV[3] + (lists > 1 and tonumber(redis.call('HGET', KEYS[1], 'witnessBytes')) or 0)
+  while bytes > WITNESS_BYTES_KEPT and lists > 1 do
+    bytes, lists = bytes - #redis.call('RPOP', KEYS[2]), lists - 1
+  end
+  redis.call('HSET', KEYS[1], 'witness', ARGV[4], 'witnessBytes', bytes)
 end
 
 -- A shard that went back in time keeps its older cursor, and so is caught up from there.

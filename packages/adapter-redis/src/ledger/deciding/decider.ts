@@ -15,14 +15,17 @@ import {
 } from '@kucun/core/adapter';
 import { unpackLevel } from '../packing.ts';
 import { LOCK_MS } from './settings.ts';
-import { NEVER, newMark, type Reading, type Slot } from './slot.ts';
+import { NEVER, newMark, type Reading, type Slot, type WriteReply } from './slot.ts';
 
 const KNOWN_LEVELS_MAX = 200_000;
 /** How long the time may be reckoned from Redis's last word. */
 const CLOCK_TRUST_MS = 1000;
+/** Redis applies one part of a batch while this process decides the next. */
+const PART_SIZE = 48;
 const NO_RECORDS: ReadonlyMap<string, undefined> = new Map();
 
 export interface Decided {
+  /** For the first operations. If there are fewer, the rest have to be decided again. */
   readonly verdicts: readonly Verdict[];
   readonly hasDue: boolean;
 }
@@ -34,7 +37,16 @@ export type Setback = 'moved' | 'busy' | 'full' | 'ended';
 interface Unconfirmed {
   readonly sequence: number;
   readonly soonestDue: number;
-  readonly witnesses: readonly Witness[];
+  /** As JSON: a long backlog of small objects would keep the collector busy. */
+  readonly witnesses: string;
+}
+
+/** Some of a batch, on its way to Redis. */
+interface Part {
+  readonly verdicts: readonly Verdict[];
+  readonly postings: readonly Posting[];
+  readonly soonestDue: number;
+  readonly reply: Promise<WriteReply>;
 }
 
 function soonestDueOf(postings: readonly Posting[]): number {
@@ -86,7 +98,7 @@ export class Decider {
   }
 
   unconfirmedWitnesses(): Witness[] {
-    return this.#unconfirmed.flatMap(({ witnesses }) => witnesses);
+    return this.#unconfirmed.flatMap(({ witnesses }) => JSON.parse(witnesses) as Witness[]);
   }
 
   confirm(drained: number): void {
@@ -101,30 +113,33 @@ export class Decider {
   }
 
   async decide(operations: readonly Operation[]): Promise<Decided | Setback> {
-    const levels = distinct(operations, levelsOf);
-    const records = distinct(operations, recordsOf);
-    if (this.#remembers(operations, levels)) {
-      const outcome = await this.#write(operations, NO_RECORDS, records);
+    if (this.#remembers(operations)) {
+      const outcome = await this.#conclude(this.#sendInParts(operations), operations.length);
       if (outcome !== 'moved') return outcome;
     }
+    const levels = distinct(operations, levelsOf);
+    const records = distinct(operations, recordsOf);
     const reading = await this.slot.read(levels, records, LOCK_MS);
     if (typeof reading === 'string') return reading;
     if (reading.state.lastWrite < this.#lastWrite) return 'ended';
     this.#learn(reading, levels);
     const found = new Map(records.map((key, index) => [key, reading.records[index]]));
     await this.#loadAbsent(operations, levels, found);
-    return this.#write(operations, found, []);
+    const draft = new Draft(this.#now(), this.#known, found);
+    const verdicts = operations.map((operation) => draft.decide(operation));
+    return this.#conclude([this.#send(draft, verdicts, [])], operations.length);
   }
 
   #now(): number {
     return Math.floor(this.#clock.now + performance.now() - this.#clock.at);
   }
 
-  #remembers(operations: readonly Operation[], levels: readonly string[]): boolean {
+  #remembers(operations: readonly Operation[]): boolean {
     if (this.#head === undefined || this.#contended || performance.now() - this.#clock.at > CLOCK_TRUST_MS)
       return false;
     if (this.#now() < this.#checksUntil) return false;
-    return operations.every(({ trustsRecentIds }) => trustsRecentIds) && levels.every((key) => this.#known.has(key));
+    const isKnown = (key: string): boolean => this.#known.has(key);
+    return operations.every(({ trustsRecentIds, levels }) => trustsRecentIds && levels.every(isKnown));
   }
 
   #learn({ state, levels }: Reading, keys: readonly string[]): void {
@@ -158,38 +173,65 @@ export class Decider {
     for (const key of records) found.set(key, rows.records.get(key));
   }
 
-  /** A batch that posts nothing is sent too, since its refusals hold only if the state was current. */
-  async #write(
-    operations: readonly Operation[],
-    records: ReadonlyMap<string, StoredRecord | undefined>,
-    absent: readonly string[],
-  ): Promise<Decided | Setback> {
-    const draft = new Draft(this.#now(), this.#known, records);
-    const verdicts = operations.map((operation) => draft.decide(operation));
-    const { postings } = draft;
+  /** Takes every id for new, and has Redis check that. Each part but the last posts, and so moves the head. */
+  #sendInParts(operations: readonly Operation[]): Part[] {
+    const parts: Part[] = [];
+    for (let next = 0; next < operations.length; ) {
+      const draft = new Draft(this.#now(), this.#known, NO_RECORDS);
+      const [verdicts, absent]: [Verdict[], string[]] = [[], []];
+      while (next < operations.length && draft.postings.length < PART_SIZE) {
+        const operation = operations[next++] as Operation;
+        verdicts.push(draft.decide(operation));
+        absent.push(...operation.records);
+      }
+      parts.push(this.#send(draft, verdicts, absent));
+    }
+    return parts;
+  }
+
+  /** A part that posts nothing is sent too, since its refusals hold only if the state was current. */
+  #send({ levels, records, postings }: Draft, verdicts: readonly Verdict[], absent: readonly string[]): Part {
     const head = this.#head as string;
     const newHead = postings.length > 0 ? newMark() : head;
     const soonestDue = soonestDueOf(postings);
-    // Until the reply, nothing is known.
-    this.#head = undefined;
-    const reply = await this.slot.write({
-      head,
-      newHead,
-      absent,
-      levels: draft.levels,
-      records: draft.records,
-      postings,
+    const backlogMax = this.#backlogMax;
+    const reply = this.slot.write({ head, newHead, absent, levels, records, postings, soonestDue, backlogMax });
+    this.#head = newHead;
+    for (const [key, level] of levels) this.#known.set(key, level);
+    return { verdicts, postings, soonestDue, reply };
+  }
+
+  /** Each part rests on the head of the one before, so one that was written vouches for those, even if they were resent. */
+  async #conclude(parts: readonly Part[], operationCount: number): Promise<Decided | Setback> {
+    const results = await Promise.allSettled(parts.map(({ reply }) => reply));
+    const replies = results.map((result) => (result.status === 'fulfilled' ? result.value : undefined));
+    const written = replies.findLastIndex((reply) => reply?.status === 'written') + 1;
+    const failure = results.slice(written).find((result) => result.status === 'rejected');
+    if (written < parts.length) this.#forget();
+    const last = replies[written - 1];
+    if (!last && failure) throw failure.reason;
+    if (!last) return replies[0]?.status as Setback;
+
+    this.#clock = { now: last.now, at: performance.now() };
+    const verdicts = parts.slice(0, written).flatMap((part) => this.#acknowledge(part));
+    while (failure && verdicts.length < operationCount) verdicts.push({ error: failure.reason });
+    return { verdicts, hasDue: last.soonestDue <= last.now };
+  }
+
+  #acknowledge({ verdicts, postings, soonestDue }: Part): readonly Verdict[] {
+    if (postings.length === 0) return verdicts;
+    this.#lastWrite = ++this.#sequence;
+    this.#unconfirmed.push({
+      sequence: this.#sequence,
       soonestDue,
-      backlogMax: this.#backlogMax,
+      witnesses: JSON.stringify(postings.map(witnessOf)),
     });
-    this.#clock = { now: reply.now, at: performance.now() };
-    this.#head = reply.status === 'written' ? newHead : head;
-    if (reply.status !== 'written') return reply.status;
-    for (const [key, level] of draft.levels) this.#known.set(key, level);
-    if (postings.length > 0) {
-      this.#lastWrite = ++this.#sequence;
-      this.#unconfirmed.push({ sequence: this.#sequence, soonestDue, witnesses: postings.map(witnessOf) });
-    }
-    return { verdicts, hasDue: reply.soonestDue <= reply.now };
+    return verdicts;
+  }
+
+  /** What was remembered includes parts that were not written, so the next batch reads first. */
+  #forget(): void {
+    this.#known.clear();
+    this.#contended = true;
   }
 }

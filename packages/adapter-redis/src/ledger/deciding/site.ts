@@ -46,7 +46,7 @@ export class Site {
     this.custody = new Custody(tier, settings, prefix, location);
     this.#tier = tier;
     this.#location = location;
-    this.#commands = new Batcher((batch) => this.#decide(batch), {
+    this.#commands = new Batcher((batch) => this.#decideAll(batch), {
       batchSizeMax: BATCH_KEYS_MAX,
       queueSizeMax,
       sizeOf,
@@ -108,7 +108,16 @@ export class Site {
     }
   }
 
-  /** `undefined` for each operation if the record decides here. */
+  async #decideAll(operations: readonly Operation[]): Promise<Settled[]> {
+    const settled = await this.#decide(operations);
+    if (settled.length === 0 || settled.length === operations.length) return settled;
+    // The first are written, so a failure of the rest must not reach them.
+    const rest = operations.slice(settled.length);
+    const failed = (error: unknown): Settled[] => rest.map(() => ({ verdict: { error }, hasDue: false }));
+    return [...settled, ...(await this.#decideAll(rest).catch(failed))];
+  }
+
+  /** For the first operations, or for none if the record decides here. */
   #decide(operations: readonly Operation[]): Promise<Settled[]> {
     return this.#persist(async () => {
       if (!this.custody.decider) await this.#mend('if-new');
