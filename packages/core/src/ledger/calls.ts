@@ -1,8 +1,30 @@
-import { KucunError } from '../support/errors.ts';
+import { isKucunError, KucunError } from '../support/errors.ts';
+
+/**
+ * Called as a command begins, in its caller's context. What it returns is told the outcome: `ok`, `replayed`, a refusal's
+ * reason or an error's code.
+ */
+export type CommandObserver = (command: string) => (outcome: string, error?: unknown) => void;
+
+interface Answered {
+  readonly ok: boolean;
+  readonly replayed?: boolean;
+  readonly reason?: string;
+}
+
+/** Measuring a command must never fail it. */
+function quietly<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
 
 /** Counts a ledger's unanswered calls, so that closing can refuse new ones and wait for the rest. */
 export class Calls {
   closed = false;
+  readonly observers: Set<CommandObserver> = new Set();
   #open = 0;
   #drained: (() => void) | undefined;
 
@@ -14,6 +36,20 @@ export class Calls {
     } finally {
       if (--this.#open === 0) this.#drained?.();
     }
+  }
+
+  command<Answer extends Answered>(name: string, work: () => Promise<Answer>): Promise<Answer> {
+    if (this.observers.size === 0) return this.run(work);
+    const finishers = Array.from(this.observers, (observer) => quietly(() => observer(name)));
+    const finish = (outcome: string, error?: unknown): void => {
+      for (const finisher of finishers) quietly(() => finisher?.(outcome, error));
+    };
+    const answering = this.run(work);
+    answering.then(
+      ({ ok, replayed, reason }) => finish(ok ? (replayed ? 'replayed' : 'ok') : String(reason)),
+      (error: unknown) => finish(isKucunError(error) ? error.code : 'ERROR', error),
+    );
+    return answering;
   }
 
   async *iterate<Row>(source: () => AsyncIterable<Row>): AsyncGenerator<Row> {

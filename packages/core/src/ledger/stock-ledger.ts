@@ -11,7 +11,7 @@ import { Transfers } from '../transfers/transfers.ts';
 import { Announcer, type LowStock } from './announcer.ts';
 import type { Answer } from './answers.ts';
 import { differencesOf, examine } from './audit.ts';
-import { Calls } from './calls.ts';
+import { Calls, type CommandObserver } from './calls.ts';
 import type * as Commands from './commands.ts';
 import type { CallOptions, HostTransaction } from './commands.ts';
 import type { LedgerEvents } from './events.ts';
@@ -92,52 +92,52 @@ export class StockLedger {
 
   /** Goods in. */
   receive(command: Commands.ReceiveCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(stock.receive, command, options);
+    return this.#answer('receive', stock.receive, command, options);
   }
 
   /** Holds all lines or none. */
   reserve(command: Commands.ReserveCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer((given) => sales.reserve(given, this.#holdTtlMs), command, options);
+    return this.#answer('reserve', (given) => sales.reserve(given, this.#holdTtlMs), command, options);
   }
 
   /** The hold becomes these lines, or stays as it was. It keeps its expiry. */
   amend(command: Commands.AmendCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep(holdRules.amend, command, options);
+    return this.#answerStep('amend', holdRules.amend, command, options);
   }
 
   /** Sets when the hold expires. */
   extend(command: Commands.ExtendCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep(holdRules.extend, command, options);
+    return this.#answerStep('extend', holdRules.extend, command, options);
   }
 
   /** Sold and gone: leaves on hand and reserved. */
   commit(command: Commands.CommitCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep((given) => holdRules.commit(given, this.#commitTolerance), command, options);
+    return this.#answerStep('commit', (given) => holdRules.commit(given, this.#commitTolerance), command, options);
   }
 
   /** Cancelled: available again. With a `location`, it also bars an id that has not been seen yet. */
   release(command: Commands.ReleaseCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep(holdRules.release, command, options);
+    return this.#answerStep('release', holdRules.release, command, options);
   }
 
   /** Back on hand, at most what was committed. */
   refund(command: Commands.RefundCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answerStep(holdRules.refund, command, options);
+    return this.#answerStep('refund', holdRules.refund, command, options);
   }
 
   /** Sold at once, with no hold. */
   deduct(command: Commands.DeductCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(sales.deduct, command, options);
+    return this.#answer('deduct', sales.deduct, command, options);
   }
 
   /** Adds signed quantities to on hand, which may not go below zero. */
   adjust(command: Commands.AdjustCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(stock.adjust, command, options);
+    return this.#answer('adjust', stock.adjust, command, options);
   }
 
   /** Sets on hand to what is on the shelf. */
   count(command: Commands.CountCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('count', () => {
       const [operation, transaction] = [count(command), input.transaction(options)];
       // It reads the journal, which does not show what the transaction has written.
       if (transaction && command.countedAt !== undefined)
@@ -148,12 +148,12 @@ export class StockLedger {
 
   /** Moves stock that is not held to another grade, type or status. */
   move(command: Commands.MoveCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(stock.move, command, options);
+    return this.#answer('move', stock.move, command, options);
   }
 
   /** Sets levels' safety stock and pre-sale allowance. Both stand until they are set again. */
   setPolicy(command: Commands.PolicyCommand, options?: CallOptions): Promise<Answer> {
-    return this.#answer(setPolicy, command, options);
+    return this.#answer('setPolicy', setPolicy, command, options);
   }
 
   /** All 0 for a level never seen. A kit's is derived from its parts. */
@@ -254,6 +254,12 @@ export class StockLedger {
     return this;
   }
 
+  /** Watches every command, for metrics and traces. The function returned ends that. */
+  observe(observer: CommandObserver): () => void {
+    this.#calls.observers.add(observer);
+    return (): void => void this.#calls.observers.delete(observer);
+  }
+
   /** Refuses new calls and waits for those under way. The host's pool and clients stay open. */
   close(): Promise<void> {
     this.#closing ??= this.#calls
@@ -264,19 +270,21 @@ export class StockLedger {
   }
 
   #answer<Command>(
+    name: string,
     plan: (command: Command) => Operation<Outcome>,
     command: Command,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    return this.#calls.run(() => this.#runner.answer(plan(command), input.transaction(options)));
+    return this.#calls.command(name, () => this.#runner.answer(plan(command), input.transaction(options)));
   }
 
   #answerStep<Command>(
+    name: string,
     plan: (command: Command) => HoldStep,
     command: Command,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    return this.#calls.run(() => this.#runner.answerStep(plan(command), input.transaction(options)));
+    return this.#calls.command(name, () => this.#runner.answerStep(plan(command), input.transaction(options)));
   }
 
   #read<Result>(

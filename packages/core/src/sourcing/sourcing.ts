@@ -67,7 +67,7 @@ export class Sourcing {
 
   /** Holds all of an order or none, and says what is held where. Settle it by its id, as any reservation. */
   reserve(command: SourceCommand, options?: CallOptions): Promise<SourcingAnswer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('sourcing.reserve', () => {
       const lines = input.lines(input.object(command, 'The command').lines, 'above 0', input.saleableItem);
       const locations = checkLocations(command.locations, lines.length);
       const heading = headingOf('reserve', { ...command, location: locations[0] });

@@ -153,12 +153,25 @@ export interface Books {
   postings(): AsyncIterable<{ readonly postings: readonly Posting[]; readonly link: number }>;
 }
 
+/** Sums of levels at one instant, and just which postings they include. */
+export interface LevelSums {
+  readonly levels: number;
+  readonly saleable: number;
+  readonly onHand: number;
+  /** All postings up to this position, and none behind it. */
+  readonly position: number;
+  /** And these, which had no position yet. */
+  readonly unplaced: readonly Posting[];
+}
+
 /** What one database's journal knows of earlier times. */
 export interface JournalPast {
   /** The cursor before the first posting decided after the instant. All that was committed by then is in front of it. */
   cursorAt(at: number): Promise<string>;
   /** When each level reached the `version` and `link` given, which it had at a cursor of `head` or `cursorAt`; 0 if not known. */
   changedAt(levels: readonly StoredLevel[]): Promise<readonly number[]>;
+  /** Of the levels under any of the prefixes, for a store that can add them up faster than they are scanned. */
+  sums?(prefixes: readonly string[], timeoutMs: number): Promise<LevelSums>;
 }
 
 export interface StoreJournal {
@@ -204,6 +217,8 @@ export interface LedgerStore {
   /** For a store that can tell at no cost. Reads then never show a hold that is due. */
   hasDue?(): boolean;
   readonly journal: StoreJournal;
+  /** Throws if a server that commands need, beside the journal's, does not answer. */
+  ping?(): Promise<void>;
   /** What the store keeps beside its record, for the reconciler. */
   readonly copies?: readonly Copy[];
   /** Only a cache has it: the store behind it, whose levels are never older than the journal. */

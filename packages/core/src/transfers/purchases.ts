@@ -54,7 +54,7 @@ export class Purchases {
   }
 
   expect(command: Types.ExpectPurchaseCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('purchases.expect', () => {
       const heading = headingOf('purchase-expect', command);
       const lines = input.lines(command.lines, 'above 0');
       const expectedAt = input.optionalTime(command.expectedAt, 'expectedAt');
@@ -71,7 +71,7 @@ export class Purchases {
 
   /** All or a part has arrived: from `incoming` to on hand. */
   receive(command: Types.ReceivePurchaseCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('purchases.receive', () => {
       const heading = headingOf('purchase-receive', command);
       const receipt = inbound.checkReceipt(command);
       return this.#answer(heading, (goods) => inbound.receive(goods, receipt), options);
@@ -80,7 +80,7 @@ export class Purchases {
 
   /** The rest will not come. */
   close(command: Types.ClosePurchaseCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('purchases.close', () => {
       const heading = headingOf('purchase-close', command);
       input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
       return this.#answer(heading, inbound.close, options);

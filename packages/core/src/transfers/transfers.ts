@@ -68,7 +68,7 @@ export class Transfers {
 
   /** Try: holds the lines at the source, until the transfer is shipped or cancelled. */
   prepare(command: Types.PrepareTransferCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(() => {
+    return this.#calls.command('transfers.prepare', () => {
       const heading = headingOf('transfer-prepare', command);
       const to = input.name(command.to, 'to');
       if (to === heading.from) throw invalidInput('to must be another location than from.');
@@ -83,7 +83,7 @@ export class Transfers {
 
   /** Confirm: off the source's shelf, and `incoming` at the target as soon as that can be reached. */
   ship(command: Types.ShipTransferCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(async () => {
+    return this.#calls.command('transfers.ship', async () => {
       const heading = headingOf('transfer-ship', command);
       const loaded = command.lines === undefined ? undefined : input.lines(command.lines, 'above 0');
       const transaction = input.transaction(options);
@@ -102,7 +102,7 @@ export class Transfers {
 
   /** Frees what was prepared. It also succeeds before its `prepare`, which it then bars. */
   cancel(command: Types.TransferCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(async () => {
+    return this.#calls.command('transfers.cancel', async () => {
       const heading = headingOf('transfer-cancel', command);
       const transaction = input.transaction(options);
       return this.#runner.answer(outbound.cancel(heading, await this.#outbound(heading, transaction)), transaction);
@@ -111,7 +111,7 @@ export class Transfers {
 
   /** All or a part has arrived: from `incoming` to on hand. */
   receive(command: Types.ReceiveTransferCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(async () => {
+    return this.#calls.command('transfers.receive', async () => {
       const heading = headingOf('transfer-receive', command);
       const receipt = inbound.checkReceipt(command);
       const transaction = input.transaction(options);
@@ -123,7 +123,7 @@ export class Transfers {
 
   /** Writes off what has not arrived. */
   close(command: Types.CloseTransferCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.run(async () => {
+    return this.#calls.command('transfers.close', async () => {
       const heading = headingOf('transfer-close', command);
       input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
       const transaction = input.transaction(options);

@@ -107,6 +107,10 @@ export class DecidingStore extends TierStore {
     return this.record.dueRecords(range, transaction);
   }
 
+  async ping(): Promise<void> {
+    await this.tier.redis.read('ping', []);
+  }
+
   /** Makes Redis decide for a location. The first command there does so too, unless it has been taken back. */
   async handOver(location: string): Promise<void> {
     if (location === EVERYWHERE) throw input.expected('location', 'the name of one location', location);

@@ -1,0 +1,98 @@
+import type { LedgerEvents } from '../ledger/events.ts';
+import type { ReconciliationAlert } from '../reconciler/report.ts';
+import type { ReplicationAlert } from '../replication/events.ts';
+import type { SnapshotAlert } from '../snapshot/options.ts';
+import { lossError } from '../store/events.ts';
+import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
+import { messageOf } from '../support/errors.ts';
+import type { SyncAlert } from '../sync/events.ts';
+import type { Parts } from './parts.ts';
+import { Subscriptions } from './subscriptions.ts';
+
+type Of<Part, Kind, Detail> = { part: Part; kind: Kind; message: string; detail: Detail };
+
+/** Something that a person should know of. `detail` is the part's own event. */
+export type Alert =
+  | Of<'ledger', 'lost', LedgerEvents['store:lost']>
+  | Of<'ledger', 'duplicates', LedgerEvents['store:duplicates']>
+  | Of<'ledger', 'holds-at-risk', LedgerEvents['hold:at-risk']>
+  | Of<'reconciler', ReconciliationAlert['reason'], ReconciliationAlert>
+  | Of<'sync', SyncAlert['kind'], SyncAlert>
+  | Of<'snapshots', SnapshotAlert['reason'], SnapshotAlert>
+  | Of<'replicator', ReplicationAlert['reason'], ReplicationAlert>
+  | Of<'ledger' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders', 'fault', Fault>;
+
+export interface AlertEvents {
+  alert: Alert;
+  error: Fault;
+}
+
+/** Every part's alerts and background failures in this process, as one stream. */
+export class Alerts extends Emitter<AlertEvents> {
+  readonly #subscriptions: Subscriptions = new Subscriptions();
+
+  constructor(parts: Parts, logger?: Logger) {
+    super(logger);
+    forwardAlerts(parts, this.#subscriptions, (alert) => {
+      if (this.listens('alert')) this.emit('alert', alert);
+      else if (logger) logger.error(`kucun: ${alert.message}`, { part: alert.part, kind: alert.kind });
+      else process.emitWarning(alert.message, 'KucunAlert');
+    });
+  }
+
+  close(): void {
+    this.#subscriptions.end();
+  }
+}
+
+function forwardLedgerAlerts({ ledger }: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
+  const part = 'ledger';
+  all.on(ledger, 'store:lost', (detail: LedgerEvents['store:lost']) =>
+    raise({ part, kind: 'lost', message: lossError(detail).message, detail }),
+  );
+  all.on(ledger, 'store:duplicates', (detail: LedgerEvents['store:duplicates']) => {
+    const message = `Redis took ${detail.commands.length} old commands for new at ${detail.location}. They count once.`;
+    raise({ part, kind: 'duplicates', message, detail });
+  });
+  all.on(ledger, 'hold:at-risk', (detail: LedgerEvents['hold:at-risk']) => {
+    const message = `${detail.reserved} of ${detail.sku} are held at ${detail.location}, and ${detail.onHand} are on hand.`;
+    raise({ part, kind: 'holds-at-risk', message, detail });
+  });
+}
+
+export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
+  const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
+  const fault =
+    (part: Extract<Alert, { kind: 'fault' }>['part']) =>
+    (detail: Fault): void => {
+      // A loss has its own alert.
+      if ((detail.error as { missing?: unknown } | undefined)?.missing) return;
+      raise({ part, kind: 'fault', message: `${detail.during} failed: ${messageOf(detail.error)}`, detail });
+    };
+  forwardLedgerAlerts(parts, all, raise);
+  all.on(reconciler, 'alert', (detail: ReconciliationAlert) =>
+    raise({ part: 'reconciler', kind: detail.reason, message: detail.message, detail }),
+  );
+  all.on(sync, 'alert', (detail: SyncAlert) =>
+    raise({ part: 'sync', kind: detail.kind, message: detail.message, detail }),
+  );
+  all.on(snapshotJob, 'alert', (detail: SnapshotAlert) =>
+    raise({ part: 'snapshots', kind: detail.reason, message: detail.message, detail }),
+  );
+  all.on(ledger, 'error', fault('ledger'));
+  all.on(reconciler, 'error', fault('reconciler'));
+  all.on(sync, 'error', fault('sync'));
+  all.on(snapshotJob, 'error', fault('snapshots'));
+  all.on(reminders, 'error', fault('reminders'));
+  for (const replicator of replicators) {
+    all.on(replicator, 'alert', (detail: ReplicationAlert) =>
+      raise({ part: 'replicator', kind: detail.reason, message: detail.message, detail }),
+    );
+    all.on(replicator, 'error', fault('replicator'));
+  }
+}
+
+/** With no listener, alerts go to the logger, or else become process warnings. */
+export function createAlerts(parts: Parts, { logger }: { logger?: Logger } = {}): Alerts {
+  return new Alerts(parts, logger);
+}

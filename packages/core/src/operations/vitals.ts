@@ -1,0 +1,99 @@
+import type { ReconciliationReport } from '../reconciler/report.ts';
+import type { SinkStatus } from '../replication/lane.ts';
+import { membersOf } from '../routing/members.ts';
+import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
+import type { SnapshotTask } from '../snapshot/task.ts';
+import { messageOf } from '../support/errors.ts';
+import { atMost } from '../support/waiting.ts';
+import type { Account } from '../sync/accounts.ts';
+import type { SyncStatus } from '../sync/progress.ts';
+import type { Parts } from './parts.ts';
+
+/** Lists are read only this far, so that a look stays quick. */
+const ROWS_MAX = 1000;
+
+export type PartName =
+  'ledger' | 'transfers' | 'tasks' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders';
+
+export interface Probe {
+  part: PartName;
+  /** A replicator's name, or a store's under a router. */
+  subject?: string;
+  /** Why it could not be read. */
+  failure?: string;
+}
+
+/** The state that all processes share, read once for both the health check and the metrics. */
+export interface Vitals {
+  probes: Probe[];
+  overdueTransfers?: number;
+  reconciliation?: ReconciliationReport;
+  sync?: SyncStatus;
+  accounts?: Account[];
+  /** Each owner's latest. */
+  snapshots?: SnapshotTask[];
+  sinks: (SinkStatus & { replicator: string })[];
+  shops?: { waiting: number; overdue: number };
+}
+
+async function firstRows<Row>(source: AsyncIterable<Row>): Promise<Row[]> {
+  const rows: Row[] = [];
+  for await (const row of source) if (rows.push(row) === ROWS_MAX) break;
+  return rows;
+}
+
+async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
+  const newestFirst = await firstRows(job.tasks());
+  return [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
+}
+
+export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vitals> {
+  const { ledger, tasks, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
+  const vitals: Vitals = { probes: [], sinks: [] };
+  const reads: Promise<unknown>[] = [];
+
+  function probe(part: PartName, read: () => Promise<Partial<Vitals>>, subject?: string): void {
+    const result: Probe = { part, subject, failure: `No answer within ${timeoutMs} ms.` };
+    vitals.probes.push(result);
+    const done = ({ sinks = [], ...found }: Partial<Vitals>): void => {
+      Object.assign(vitals, found).sinks.push(...sinks);
+      result.failure = undefined;
+    };
+    const failed = (error: unknown): void => {
+      result.failure = messageOf(error);
+    };
+    reads.push(read().then(done, failed));
+  }
+
+  const names = [...(ledger.store.routing?.stores.keys() ?? [])];
+  for (const [index, store] of membersOf(ledger.store).entries()) {
+    // No cache answers for a reader's cursor.
+    probe(
+      'ledger',
+      () => Promise.all([store.journal.loadCursor('health'), store.ping?.()]).then(() => ({})),
+      names[index],
+    );
+  }
+  probe('transfers', async () => ({
+    overdueTransfers: (await firstRows(ledger.transfers.list({ overdue: true }))).length,
+  }));
+  if (tasks) probe('tasks', () => tasks.now().then(() => ({})));
+  if (reconciler) probe('reconciler', async () => ({ reconciliation: (await reconciler.reports({ limit: 1 }))[0] }));
+  if (sync) probe('sync', async () => ({ sync: await sync.status(), accounts: await sync.accounts.list() }));
+  if (snapshotJob) probe('snapshots', async () => ({ snapshots: await latestSnapshots(snapshotJob) }));
+  for (const replicator of replicators) {
+    const named = (sinks: SinkStatus[]): Partial<Vitals> => ({
+      sinks: sinks.map((sink) => ({ ...sink, replicator: replicator.name })),
+    });
+    probe('replicator', () => replicator.status().then(named), replicator.name);
+  }
+  if (reminders) {
+    probe('reminders', async () => {
+      const shops = await reminders.shops();
+      return { shops: { waiting: shops.length, overdue: shops.filter(({ overdue }) => overdue).length } };
+    });
+  }
+  await atMost(timeoutMs, Promise.all(reads));
+  // A late answer must not change what the caller already has.
+  return structuredClone(vitals);
+}
