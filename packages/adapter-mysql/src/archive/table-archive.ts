@@ -166,10 +166,10 @@ class TableArchive implements Archive {
     };
   }
 
-  async #moveRows(session: Session, { hot, history, moves }: Pair, where: string): Promise<void> {
+  async #moveRows(session: Session, { hot, history, moves, column }: Pair, where: string): Promise<void> {
     const from = `FROM ${sqlOf(hot)} WHERE ${where}`;
-    // This also keeps out an ALTER TABLE, so the columns read next are all that there are.
-    await session.select(`SELECT COUNT(*) ${from} FOR UPDATE`);
+    // The parent's rows are locked already. A lock also keeps out ALTER TABLE, so the columns read next are all there are.
+    if (column) await session.select(`SELECT COUNT(*) ${from} FOR UPDATE`);
     const columns = await copiedColumns(session, hot, history);
     const copied = await session.run(`INSERT INTO ${sqlOf(history)} (${columns}) SELECT ${columns} ${from}`);
     await session.run(

@@ -53,14 +53,16 @@ class Target {
   /** Events behind a gap are passed over, since the missing ones can only come after them, when all are sent again. */
   async apply(events: readonly ReadEvent[]): Promise<void> {
     const applying: Promise<unknown>[] = [];
+    let reached = this.#reached;
     for (const { position, posting } of events) {
       this.#highest = Math.max(this.#highest, position);
-      if (position > this.#reached + 1) continue;
-      this.#reached = Math.max(this.#reached, position);
+      if (position > reached + 1) continue;
+      reached = Math.max(reached, position);
       applying.push(this.#store.apply(repost(posting)));
     }
     for (const outcome of await Promise.allSettled(applying)) if (outcome.status === 'rejected') throw outcome.reason;
-    if (this.#highest > this.#reached) await this.#store.journal.saveCursor(GAP_NOTE, String(this.#highest));
+    this.#reached = reached;
+    if (this.#highest > reached) await this.#store.journal.saveCursor(GAP_NOTE, String(this.#highest));
   }
 
   async finish(): Promise<number> {
