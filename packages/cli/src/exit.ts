@@ -1,7 +1,6 @@
-import { isKucunError } from '@kucun/core';
-
-export const EXIT = { failed: 1, badInput: 2, unbalanced: 3 } as const;
+/** `found`: the command ran, and found something that needs a person. */
+export const EXIT = { failed: 1, badInput: 2, found: 3 } as const;
 
 export function exitCodeOf(error: unknown): number {
-  return isKucunError(error, 'INVALID_INPUT') ? EXIT.badInput : EXIT.failed;
+  return (error as { code?: unknown } | undefined)?.code === 'INVALID_INPUT' ? EXIT.badInput : EXIT.failed;
 }

@@ -1,10 +1,13 @@
-import { messageOf } from '@kucun/core/adapter';
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { EXIT, exitCodeOf } from './exit.ts';
+import { addOperatingCommands } from './operate/commands.ts';
 import { addReplay } from './replay/command.ts';
 import { addSnapshot } from './snapshot/command.ts';
+import { addStockCommands } from './stock/commands.ts';
 import { warn } from './terminal.ts';
+
+const EXIT_CODES = 'Exit codes: 0 done, 1 a server failed, 2 bad input, 3 something was found that needs a person.';
 
 export interface Defaults {
   /** What `replay` reads when it is given no file. */
@@ -17,8 +20,11 @@ export async function main(args: readonly string[], defaults: Defaults = {}): Pr
     .version(manifest.version)
     .configureOutput({ writeErr: (text) => warn(text.trimEnd()) })
     .showHelpAfterError('Add --help to see the options.')
+    .addHelpText('after', `\n${EXIT_CODES}`)
     .exitOverride();
+  addStockCommands(program);
   addReplay(program, defaults.sampleFile);
+  addOperatingCommands(program);
   addSnapshot(program);
   try {
     await program.parseAsync(args, { from: 'user' });
@@ -27,6 +33,9 @@ export async function main(args: readonly string[], defaults: Defaults = {}): Pr
       if (error.exitCode !== 0) process.exitCode = EXIT.badInput;
       return;
     }
+    // The reader, such as `head`, has seen all that it wants.
+    if ((error as NodeJS.ErrnoException)?.code === 'EPIPE' && !process.stdout.writable) return;
+    const { messageOf } = await import('@kucun/core/adapter');
     warn(`kucun: ${messageOf(error)}`);
     process.exitCode = exitCodeOf(error);
   }

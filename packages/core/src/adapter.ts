@@ -31,8 +31,10 @@ export {
   locationOfLevel,
   locationPart,
   locationPrefix,
+  parseItemKey,
   parseLevelKey,
   parseRecordKey,
+  recordKey,
 } from './store/keys.ts';
 export * from './store/port.ts';
 export { changeOf } from './store/reading.ts';

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 
 /** Where a command finds its parts: in a config file, or on the servers named. */
 export interface SetupFlags {
@@ -38,4 +38,9 @@ export function lazily<Args extends unknown[]>(
   load: () => Promise<{ run(...args: Args): Promise<void> }>,
 ): (...args: Args) => Promise<void> {
   return async (...args: Args): Promise<void> => (await load()).run(...args);
+}
+
+export function parseCount(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number above 0.');
 }

@@ -29,10 +29,21 @@ async function loadDriver<Driver>(name: string, server: string, load: () => Prom
   }
 }
 
+let justLogged: string | undefined;
+
+/** A part tells its logger and then its listeners, and both may lead here. */
+function log(message: string): void {
+  if (message !== justLogged) warn(message);
+  justLogged = message;
+  queueMicrotask(() => {
+    justLogged = undefined;
+  });
+}
+
 /** Opens the servers of one command, and closes them. Its methods may be called unbound. */
 export class Servers implements Host {
   readonly opened: Server[] = [];
-  readonly logger: Logger = { info: warn, warn, error: warn };
+  readonly logger: Logger = { info: log, warn: log, error: log };
   readonly #closers: (() => unknown)[] = [];
 
   readonly onClose = (close: () => unknown): void => void this.#closers.push(close);

@@ -1,5 +1,7 @@
 import { invalidInput } from '@kucun/core/adapter';
 
+export const HEADER_ROWS_MAX = 50;
+
 export interface Column {
   /** What the column holds, for messages. */
   title: string;
@@ -11,7 +13,17 @@ export interface Column {
   optional?: boolean;
 }
 
-function simplified(header: string): string {
+/** A row that may be the header. */
+export interface Header {
+  cells: string[];
+  /** Which row it is, from 0. */
+  index: number;
+  /** How many of the wanted columns it has, and whether all that are needed are among them. */
+  score: number;
+  isComplete: boolean;
+}
+
+export function simplified(header: string): string {
   return header
     .normalize('NFKC')
     .toLowerCase()
@@ -41,4 +53,27 @@ export function placeOf(column: Column, header: readonly string[], line: number)
   const found = JSON.stringify(header.slice(0, 30).map((cell) => cell.slice(0, 40)));
   const wanted = column.named === undefined ? `for the ${column.title}` : JSON.stringify(column.named);
   throw invalidInput(`Line ${line}: no column ${wanted} among the headers ${found}. Name it with ${column.flag}.`);
+}
+
+export function headersIn(rows: readonly string[][], columns: readonly Column[]): Header[] {
+  const headers = rows.map((cells, index): Header => {
+    const missing = columns.filter((column) => candidates(column, cells).length === 0);
+    return {
+      cells,
+      index,
+      score: columns.length - missing.length,
+      isComplete: missing.every(({ optional }) => optional),
+    };
+  });
+  return headers.filter(({ cells }) => cells.some((cell) => cell.trim() !== ''));
+}
+
+/** The first that has the most of the wanted columns. */
+export function bestHeader<Found extends Header>(headers: Found[]): Found {
+  const [best] = headers.sort(
+    (a, b) =>
+      +b.isComplete - +a.isComplete || b.score - a.score || a.index - b.index || b.cells.length - a.cells.length,
+  );
+  if (!best) throw invalidInput('The file has no rows.');
+  return best;
 }

@@ -1,18 +1,24 @@
 import { fromScaled, input, invalidInput } from '@kucun/core/adapter';
-import { type Row, readCsv } from '../files/csv.ts';
+import {
+  DEFAULT_LOCATION,
+  identifier,
+  LOCATION_SPELLINGS,
+  ROUNDED,
+  roundedMessage,
+  SKU_SPELLINGS,
+} from '../files/codes.ts';
 import type { Column } from '../files/header.ts';
-import { type DecimalMark, parseQuantity } from '../files/quantity.ts';
+import { Problems } from '../files/problems.ts';
+import { openTable, type Row, type TableFlags } from '../files/table.ts';
 import { counted } from '../terminal.ts';
 
-const DEFAULT_LOCATION = 'main';
+const PROBLEMS_SHOWN_MAX = 20;
 
-export interface OrderFileFlags {
+export interface OrderFileFlags extends TableFlags {
   orderColumn?: string;
   skuColumn?: string;
   quantityColumn?: string;
   locationColumn?: string;
-  decimal?: DecimalMark;
-  encoding?: string;
 }
 
 /** One SKU at one location. A file has one object for each, so they can be keys of maps. */
@@ -38,26 +44,18 @@ export interface OrderFile {
 
 type Name = 'order' | 'sku' | 'quantity' | 'location';
 
-const SPELLINGS: Record<Name, string[]> = {
+const SPELLINGS: Record<Name, readonly string[]> = {
   order: [
     'order id,order no,order number,order num,order nr,order ref,order,订单号,订单编号,订单id',
     'invoice no,invoice number,invoice id,invoice,receipt no,receipt id,transaction id,increment id,内部订单号,单号',
     'id,name',
   ],
-  sku: [
-    'sku,sku id,sku code,stock code,item sku,product sku,lineitem sku,variant sku,seller sku,商品编码,sku编码',
-    'product code,item code,item no,item number,商家编码,商品编号,货号',
-    'product id,item id,barcode,条码',
-    'product,item,code',
-  ],
+  sku: SKU_SPELLINGS,
   quantity: [
     'quantity,qty,lineitem quantity,quantity ordered,qty ordered,quantity purchased,数量,商品数量,购买数量',
     'units',
   ],
-  location: [
-    'location,location id,location code,warehouse,warehouse id,warehouse code,source code,仓库,仓库编码,发货仓',
-    'store,store id,store code,shop,shop id,branch,门店,门店编码',
-  ],
+  location: LOCATION_SPELLINGS,
 };
 
 function columnsOf(flags: OrderFileFlags): Record<Name, Column> {
@@ -75,12 +73,9 @@ function columnsOf(flags: OrderFileFlags): Record<Name, Column> {
   };
 }
 
-function identifier(cell: string): string {
-  if (cell.trim() === '') throw invalidInput('It is empty.');
-  if (/^\d([.,]\d+)?E\+\d+$/.test(cell)) {
-    throw invalidInput(`A spreadsheet has rounded this code to ${cell}. Export the column again, as text.`);
-  }
-  return input.text(cell, 'It', input.ID_LENGTH_MAX);
+function code(cell: string): string {
+  if (ROUNDED.test(cell)) throw invalidInput(roundedMessage(cell));
+  return identifier(cell);
 }
 
 function locationName(cell: string): string {
@@ -97,24 +92,16 @@ export function keyAt(location: string, text: string): string {
 }
 
 class OrderBook {
-  readonly #decimalMarks: readonly DecimalMark[];
   readonly #shelves: Map<string, Shelf> = new Map();
   readonly #orders: Map<string, Partial<Record<Movement['kind'], Movement>>> = new Map();
 
-  constructor(decimal: DecimalMark | undefined) {
-    this.#decimalMarks = decimal ? [decimal] : ['.', ','];
-  }
-
   add(row: Row<Name>): void {
-    const id = row.read('order', identifier);
-    const sku = row.read('sku', identifier);
+    const id = row.read('order', code);
+    const sku = row.read('sku', code);
     const location = row.read('location', locationName);
     const shelf = ensure(this.#shelves, keyAt(location, sku), () => ({ location, sku }));
-    row.read('quantity', (cell) => {
-      // Semicolons are the mark of a locale in which 1.250 may be a thousand and a quarter.
-      const quantity = parseQuantity(cell, this.#decimalMarks, row.delimiter === ',');
-      if (quantity !== 0) this.#addLine(id, shelf, input.quantity(quantity, 'It', 'other than 0'));
-    });
+    const quantity = row.quantity('quantity');
+    if (quantity !== 0) this.#addLine(id, shelf, input.quantity(quantity, 'It', 'other than 0'));
   }
 
   toFile(): OrderFile {
@@ -140,7 +127,9 @@ class OrderBook {
 
 /** Reads and checks the whole file, so that the ledger will find no fault with any of it. */
 export async function readOrders(path: string, flags: OrderFileFlags = {}): Promise<OrderFile> {
-  const book = new OrderBook(flags.decimal);
-  await readCsv(path, { columns: columnsOf(flags), encoding: flags.encoding }, (row) => book.add(row));
+  const [book, problems] = [new OrderBook(), new Problems()];
+  const table = await openTable(path, columnsOf(flags), flags);
+  await table.each((row) => book.add(row), problems);
+  problems.throwIfAny(PROBLEMS_SHOWN_MAX);
   return book.toFile();
 }

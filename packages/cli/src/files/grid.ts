@@ -1,0 +1,20 @@
+import type { Header } from './header.ts';
+
+/** A CSV file has only text. */
+export type Cell = string | number | Date;
+
+/** A file's rows, whatever its format. */
+export interface Grid {
+  header: Header;
+  /** Absent for a workbook. */
+  delimiter?: string;
+  /** Visits each row below the header. */
+  each(visit: (cells: readonly Cell[], line: number) => void): Promise<void>;
+}
+
+/** Spreadsheets keep 15 digits: what lies beyond is noise in a quantity, and lost in a code. */
+export function textOf(cell: Cell | undefined = ''): string {
+  if (typeof cell === 'string') return cell;
+  if (cell instanceof Date) return String(cell.toJSON()).slice(0, 10);
+  return Math.abs(cell) < 1e15 ? String(Number(cell.toPrecision(15))) : cell.toExponential().toUpperCase();
+}

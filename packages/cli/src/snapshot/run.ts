@@ -1,0 +1,70 @@
+import type { SnapshotJob, SnapshotTask } from '@kucun/core';
+import { checkedDate, datesIn, invalidInput } from '@kucun/core/adapter';
+import type { SetupFlags } from '../config/flags.ts';
+import { migrateAll, partOf, withSetup } from '../config/setup.ts';
+import { EXIT } from '../exit.ts';
+import { catchSignals } from '../signals.ts';
+import { Progress, warn } from '../terminal.ts';
+import { formatTask } from './report.ts';
+
+interface SnapshotFlags extends SetupFlags {
+  date?: string;
+  owner?: string;
+  at?: string;
+}
+
+/** Without an offset, the machine's time zone would choose the instant. */
+function parseInstant(text: string): number {
+  const at = /^\d{4}-\d\d-\d\d[T ].+(Z|[+-]\d\d:?\d\d)$/i.test(text) ? Date.parse(text) : Number.NaN;
+  if (Number.isNaN(at)) throw invalidInput('--at must be a time with its offset, as 2027-01-31T00:00+08:00.');
+  checkedDate(text.slice(0, 10), '--at');
+  return at;
+}
+
+/** Gives the function that clears the bar. */
+function showProgress(job: SnapshotJob): () => void {
+  let bar: Progress | undefined;
+  let shown = 0;
+  job.on('progress', ({ expected, rows }) => {
+    const total = expected ? expected.saleable + expected.other : 0;
+    if (total === 0) return;
+    bar ??= new Progress('Rows', total);
+    bar.advance(rows - shown);
+    shown = rows;
+  });
+  job.on('restart', ({ error }) => warn(`Going on from the last checkpoint. ${error}`));
+  return (): void => bar?.end();
+}
+
+async function take(
+  job: SnapshotJob,
+  { owner, ...flags }: SnapshotFlags,
+  at: number | undefined,
+): Promise<SnapshotTask> {
+  const date = flags.date ?? datesIn((await job.settings.get({ owner }))?.timeZone ?? 'UTC')(at ?? Date.now());
+  const earlier = await job.task({ date, owner });
+  if (earlier?.state === 'running') warn(`Waiting for ${earlier.worker}, which was taking this snapshot.`);
+  const { signal, release } = catchSignals(new Error('Stopped. The same command goes on at the same cut.'));
+  const clearBar = showProgress(job);
+  try {
+    return await job.run({ date, owner, at, signal });
+  } finally {
+    release();
+    clearBar();
+  }
+}
+
+export async function run(flags: SnapshotFlags): Promise<void> {
+  const at = flags.at === undefined ? undefined : parseInstant(flags.at);
+  if (flags.date !== undefined) checkedDate(flags.date, '--date');
+  const task = await withSetup(flags, async (setup) => {
+    const job = partOf(setup, 'snapshotJob', ', or --mysql and --search');
+    if (flags.mysql !== undefined) await migrateAll(setup);
+    return take(job, flags, at);
+  });
+  if (flags.json) console.log(JSON.stringify(task));
+  else if (task.state === 'done') console.log(formatTask(task));
+  if (task.state === 'done') return;
+  warn(`kucun: Nothing was published: ${task.error}`);
+  process.exitCode = task.state === 'invalid' ? EXIT.found : EXIT.failed;
+}
