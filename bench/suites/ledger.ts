@@ -76,6 +76,13 @@ const suite: Suite = {
       }
     },
   },
+  metrics: {
+    about: '`reserve` with Prometheus metrics on beside off, hot SKU, 256 callers.',
+    async run(bench: Bench): Promise<void> {
+      const pair = await race(bench, ['kucun-metrics', 'kucun'], hot);
+      bench.record(ratio('perSecond', ...pair, { label: '`reserve` with metrics on: rate', atLeast: 0.95 }));
+    },
+  },
   large: {
     about: '`reserve`, 256 callers, on 1,000,000 levels and 1,000,000 past orders, beside 10,000 levels and no past.',
     run: large,

@@ -7,7 +7,7 @@ import { type KindName, kinds } from './kinds.ts';
 import { SUPPLIER_VARIABLE, type Supply } from './needs.ts';
 import { NoServerError, obtainServer, type Server } from './obtain.ts';
 import { findProgram } from './programs.ts';
-import { LOOPBACK } from './system.ts';
+import { findOnPath, LOOPBACK } from './system.ts';
 
 /** Starts each kind of server when a test first asks for it, and stops them all after the run. */
 export default async function setup(): Promise<() => Promise<void>> {
@@ -32,6 +32,10 @@ export default async function setup(): Promise<() => Promise<void>> {
 
 async function supply(need: string, servers: Server[]): Promise<Supply> {
   if (need === 'private kafka') return supplyProgram(kcat);
+  if (need === 'promtool') {
+    const found = findOnPath(need);
+    return found ? { found } : { missing: 'No promtool on the PATH. It comes with Prometheus.' };
+  }
   const name = need.replace('private ', '') as KindName;
   if (!Object.hasOwn(kinds, name)) return { failed: `There is no kind of server named ${need}.` };
   if (name !== need) return supplyProgram(kinds[name]);

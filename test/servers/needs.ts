@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { type KindName, kinds } from './kinds.ts';
 
 /** A server shared by the whole run or, with `private`, the program with which to start one's own. */
-export type Need = KindName | `private ${KindName | 'kafka'}`;
+export type Need = KindName | `private ${KindName | 'kafka'}` | 'promtool';
 
 /** `missing` cannot be had on this machine; `failed` should have started and did not. */
 export type Supply = { found: string } | { missing: string } | { failed: string };

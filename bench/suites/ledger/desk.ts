@@ -3,7 +3,7 @@ import { type Memory, memoryAfterCollection } from '../../harness/processes.ts';
 import type { RedisSpace, Turn } from '../../harness/suite.ts';
 import { closedLoop, timedTurn } from '../../harness/turns.ts';
 import { type Books, emptyBooks, enter } from './books.ts';
-import { ledger, ledgerInTransaction } from './kucun.ts';
+import { ledger, ledgerInTransaction, ledgerWithMetrics } from './kucun.ts';
 import { type Load, type Order, OrderStream, openingUnits } from './orders.ts';
 import { guarded } from './recipes/guarded.ts';
 import { procedure } from './recipes/procedure.ts';
@@ -11,11 +11,12 @@ import { redlock } from './recipes/redlock.ts';
 import { units } from './recipes/units.ts';
 import type { Outcome, Seller, Shop } from './seller.ts';
 
-export type SellerName = 'kucun' | 'kucun-joined' | 'redlock' | 'guarded' | 'procedure' | 'units';
+export type SellerName = 'kucun' | 'kucun-joined' | 'kucun-metrics' | 'redlock' | 'guarded' | 'procedure' | 'units';
 
 const sellers: Record<SellerName, (shop: Shop) => Seller> = {
   kucun: ledger,
   'kucun-joined': ledgerInTransaction,
+  'kucun-metrics': ledgerWithMetrics,
   redlock,
   guarded,
   procedure,

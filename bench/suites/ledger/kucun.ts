@@ -1,5 +1,6 @@
 import { mysqlStore } from '@kucun/adapter-mysql';
-import { type Answer, type CallOptions, createLedger, type StockLedger } from '@kucun/core';
+import { type Answer, type CallOptions, createLedger, registerMetrics, type StockLedger } from '@kucun/core';
+import * as client from 'prom-client';
 import { type Books, emptyBooks } from './books.ts';
 import { type Order, openingUnits, skuIndex, skuName, skuPages } from './orders.ts';
 import { transact } from './recipes/tables.ts';
@@ -9,6 +10,7 @@ const location: string = 'main';
 const linesPerReceipt: number = 5000;
 
 interface LedgerSeller extends Seller {
+  stock: StockLedger;
   reserve(order: Order, options?: CallOptions): Promise<Outcome>;
 }
 
@@ -43,6 +45,7 @@ export function ledger({ pool, skuCount }: Shop): LedgerSeller {
   const store = mysqlStore({ pool });
   const stock = createLedger({ store });
   return {
+    stock,
     async setUp(): Promise<void> {
       await store.migrate();
       await receiveOpeningStock(stock, skuCount);
@@ -52,6 +55,15 @@ export function ledger({ pool, skuCount }: Shop): LedgerSeller {
     books: () => booksOf(stock, skuCount),
     close: () => stock.close(),
   };
+}
+
+/** With Prometheus metrics on, read once a second. */
+export function ledgerWithMetrics(shop: Shop): Seller {
+  const seller = ledger(shop);
+  const registry = new client.Registry();
+  registerMetrics({ ledger: seller.stock }, { client, registry });
+  const scraping = setInterval(() => void registry.metrics(), 1000);
+  return { ...seller, close: () => Promise.resolve(clearInterval(scraping)).then(seller.close) };
 }
 
 /** The host opens and commits a transaction for each order, on the pool that it also gave the ledger. */
