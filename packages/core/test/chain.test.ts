@@ -292,6 +292,19 @@ test('a sale from before a count, uploaded while the count reads the history, is
   expect((await level('east')).onHand).toBe(6);
 });
 
+test('a count is saved although a new dated sale gets in before each of its tries', async () => {
+  const { clock, east, ledger, level } = await chain({ east: 100 });
+  const countedAt = clock.now() + 1;
+  let sales = 0;
+  east.gate = (name, operation) => {
+    if (name !== 'apply' || !operation.records[0].startsWith('count|')) return;
+    clock.advance(5);
+    return ledger.deduct({ id: `till-${sales++}`, location: 'east', lines: tea(1), occurredAt: clock.now() });
+  };
+  expect(await ledger.count({ id: 'count', location: 'east', lines: tea(90), countedAt })).toMatchObject(OK);
+  expect((await level('east')).onHand).toBe(90 - sales);
+});
+
 describe('routedStore', () => {
   test('scans give each row once, in pages that cross stores, and a recipe once', async () => {
     const { ledger } = await chain({ west: 1, east: 1, north: 1 });

@@ -71,6 +71,7 @@ export type EntryKind =
   | 'deduct'
   | 'adjust'
   | 'count'
+  | 'count-start'
   | 'move'
   | 'policy'
   | 'kit'

@@ -1,6 +1,6 @@
 import { askForKits } from '../kits/question.ts';
 import { inParts, type Recipes } from '../kits/recipe.ts';
-import { lastCounted, markKey, writeMark } from '../stocktake/marks.ts';
+import { markKey, markSold, readMark } from '../stocktake/marks.ts';
 import { parseRecordKey, recordKey } from '../store/keys.ts';
 import type { Decision, Notes, Operation, StoredRecord, View } from '../store/port.ts';
 import { accepted, type Shortage } from './answers.ts';
@@ -82,9 +82,10 @@ class Sale implements Operation<Outcome> {
     const record = view.record(key);
     if (record && !isWithdrawn(record)) return this.#replay(record, view);
     const { notes, kind } = this.#heading;
-    const taken = notes?.occurredAt === undefined ? this.#lines : this.#uncounted(view, notes.occurredAt);
+    const occurredAt = notes?.occurredAt;
+    const taken = occurredAt === undefined ? this.#lines : this.#uncounted(view, occurredAt);
     const short = shortfall(view, taken, sellableOf);
-    const stopped = (short || taken !== this.#lines) && this.#stop(view, short);
+    const stopped = (short || occurredAt !== undefined) && this.#stop(view, short);
     if (stopped) return stopped;
 
     const holds = kind !== 'deduct';
@@ -111,13 +112,15 @@ class Sale implements Operation<Outcome> {
       holds ? change(view, key, 0, quantity) : change(view, key, 0 - quantity, 0),
     );
     const records = [writeHold(key, record ? record.version + 1 : 1, hold)];
-    if (taken !== this.#lines) for (const mark of this.records.slice(1)) records.push(writeMark(view, mark));
+    if (occurredAt !== undefined)
+      for (const mark of this.records.slice(1)) records.push(markSold(view, mark, occurredAt));
     return { result: accepted(false, short?.shortages), posting: posting(this.#heading, view, changes, records) };
   }
 
   /** A count made after the sale has already found its goods gone. */
   #uncounted(view: View, occurredAt: number): LevelLine[] {
-    const counted = (index: number): boolean => lastCounted(view, this.records[index + 1] as string) > occurredAt;
+    const counted = (index: number): boolean =>
+      readMark(view, this.records[index + 1] as string).countedAt > occurredAt;
     return this.#lines.map((line, index) => (counted(index) ? { ...line, quantity: 0 } : line));
   }
 
@@ -129,6 +132,7 @@ class Sale implements Operation<Outcome> {
       const parts = atLocation(this.#heading, inParts(this.#lines, recipes));
       return new Sale(this.#heading, parts, this.#ttlMs, { lines: this.#lines, recipes });
     };
+    // A dated sale may be short of nothing only because a kit's own level was counted.
     const suspects = short && this.assumed ? short.keys : this.levels;
     return askForKits(view, suspects, refused?.result, withKits) ?? refused;
   }

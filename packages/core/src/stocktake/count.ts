@@ -21,7 +21,7 @@ import type { Decision, Operation, StoreJournal, View } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
 import { type Later, laterMovements } from './later-movements.ts';
-import { lastCounted, markKey, markVersion, writeMark } from './marks.ts';
+import { markCounted, markKey, markWatched, readMark } from './marks.ts';
 
 /** A scanner's clock may be this far ahead of the store's. */
 const CLOCK_SKEW_MS = 5 * 60_000;
@@ -39,10 +39,10 @@ interface Count {
   readonly countedAt: number | undefined;
 }
 
-/** What the books had at the count's time. Later postings cannot change that unless they rewrite the level's mark. */
+/** What the books had at the count's time. Later postings cannot change that unless the level's mark counts them as upsets. */
 interface Finding {
   readonly expected: number;
-  readonly markVersion: number;
+  readonly upsets: number;
   readonly later: Later;
 }
 
@@ -66,7 +66,7 @@ function countedVersions(command: CountCommand): Map<string, number> {
 function expectedOf(view: View, { key, mark }: CountedLine, countedAt: number, findings: Findings): number | undefined {
   const level = view.level(key);
   const finding = findings.get(key);
-  if (finding) return finding.markVersion === markVersion(view, mark) ? finding.expected : undefined;
+  if (finding) return finding.upsets === readMark(view, mark).upsets ? finding.expected : undefined;
   return level.updatedAt <= countedAt ? level.onHand : undefined;
 }
 
@@ -75,16 +75,16 @@ function inquiry(view: View, count: Count & { countedAt: number }, findings: Fin
   const states = count.lines.map(({ key, mark }) => ({
     key,
     level: view.level(key),
-    markVersion: markVersion(view, mark),
+    upsets: readMark(view, mark).upsets,
   }));
-  const unknown = states.filter(({ key, markVersion }) => findings.get(key)?.markVersion !== markVersion);
+  const unknown = states.filter(({ key, upsets }) => findings.get(key)?.upsets !== upsets);
 
   async function inquire(journal: StoreJournal): Promise<Operation<Outcome>> {
     const found = new Map(findings);
     for (const some of chunks(unknown, WALKS_AT_ONCE)) {
-      const walks = some.map(async ({ key, level, markVersion }) => {
+      const walks = some.map(async ({ key, level, upsets }) => {
         const later = await laterMovements(journal, key, level, count.countedAt, findings.get(key)?.later);
-        if (later) found.set(key, { expected: level.onHand - later.sum, markVersion, later });
+        if (later) found.set(key, { expected: level.onHand - later.sum, upsets, later });
       });
       await Promise.all(walks);
     }
@@ -92,6 +92,16 @@ function inquiry(view: View, count: Count & { countedAt: number }, findings: Fin
   }
 
   return { inquire };
+}
+
+/** Has the marks count the earlier sales that come in while the history is read. Today's sales then force no second look. */
+function watch(view: View, count: Count & { countedAt: number }, findings: Findings): Decision<Outcome> {
+  const { heading, lines, countedAt } = count;
+  const result = inquiry(view, count, findings);
+  const unwatched = lines.filter(({ mark }) => readMark(view, mark).watchedAt < countedAt);
+  if (unwatched.length === 0) return { result };
+  const marks = unwatched.map(({ mark }) => markWatched(view, mark, countedAt));
+  return { result, posting: posting({ ...heading, kind: 'count-start' }, view, [], marks) };
 }
 
 function toVariance({ item, quantity }: CountedLine, expected: number): Variance {
@@ -109,7 +119,7 @@ function record(view: View, { heading, lines, countedAt }: Count, expected: read
     // More may have been sold since than was counted. A count never takes on hand below zero.
     return change(view, key, Math.max(quantity - (expected[index] as number), Math.min(0, 0 - onHand)), 0);
   });
-  const marks = lines.map(({ mark }) => writeMark(view, mark, countedAt ?? view.now));
+  const marks = lines.map(({ mark }) => markCounted(view, mark, countedAt ?? view.now));
   if (countedAt === undefined) return { result: accepted(false), posting: posting(heading, view, changes, marks) };
   const variances = lines
     .map((line, index) => toVariance(line, expected[index] as number))
@@ -132,9 +142,9 @@ function decide(view: View, count: Count, findings: Findings): Decision<Outcome>
   if (count.countedAt > view.now + CLOCK_SKEW_MS)
     throw invalidInput("countedAt is in the future by the store's clock.");
   const countedAt = Math.min(count.countedAt, view.now);
-  if (lines.some(({ mark }) => lastCounted(view, mark) > countedAt)) return refusal('stale');
+  if (lines.some(({ mark }) => readMark(view, mark).countedAt > countedAt)) return refusal('stale');
   const expected = lines.map((line) => expectedOf(view, line, countedAt, findings));
-  if (expected.includes(undefined)) return { result: inquiry(view, { ...count, countedAt }, findings) };
+  if (expected.includes(undefined)) return watch(view, { ...count, countedAt }, findings);
   return record(view, { ...count, countedAt }, expected as number[]);
 }
 
