@@ -11,6 +11,8 @@ export default defineConfig({
   resolve: { alias, tsconfigPaths: true },
   test: {
     include: ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts'],
+    // Vitest otherwise empties a style sheet, even one that is imported as text.
+    css: { include: /\?raw$/ },
     testTimeout: 30_000,
     hookTimeout: 60_000,
     globalSetup: 'test/servers/global-setup.ts',

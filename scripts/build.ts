@@ -6,9 +6,10 @@ import { ROOT, type Workspace, workspaces } from './workspaces.ts';
 
 /**
  * Published as ESM only, which CommonJS on Node 20 cannot load. The binlog reader would also install mysql2 for every
- * host; inlined, it uses the host's. Any other undeclared import fails the build.
+ * host; inlined, it uses the host's. Of Hono, the console needs a small part. Any other undeclared import
+ * fails the build.
  */
-const INLINED = ['@vlasky/zongji', 'p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
+const INLINED = ['hono', '@hono/node-server', '@vlasky/zongji', 'p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
 const RAW = '?raw';
 
 const rawText: Rolldown.Plugin = {

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
+import { addConsole } from './console/command.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { addOperatingCommands } from './operate/commands.ts';
 import { addReplay } from './replay/command.ts';
@@ -26,6 +27,7 @@ export async function main(args: readonly string[], defaults: Defaults = {}): Pr
   addReplay(program, defaults.sampleFile);
   addOperatingCommands(program);
   addSnapshot(program);
+  addConsole(program);
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {

@@ -1,1 +1,2 @@
-export {};
+export { type ConsoleHandler, createConsole } from './console.ts';
+export type { ConsoleOptions, ConsoleSettings, Verdict, Visitor } from './options.ts';

@@ -1,6 +1,7 @@
 import type { EsClient } from '@kucun/adapter-es';
 import type { Migratable, MysqlPool } from '@kucun/adapter-mysql';
 import type { RedisClient } from '@kucun/adapter-redis';
+import type { ConsoleSettings } from '@kucun/console';
 import type { Logger, Parts } from '@kucun/core';
 
 /** What the command line lends a config file. `doctor` examines the servers opened here, and each command closes them. */
@@ -16,6 +17,8 @@ export interface Host {
 }
 
 export interface Setup extends Parts {
+  /** For `kucun console`. */
+  console?: ConsoleSettings;
   /** All that has tables, by names of your choice: `migrate` updates them and `doctor` checks them. */
   schemas?: Readonly<Record<string, Migratable>>;
 }

@@ -15,6 +15,7 @@ const FIELDS: Record<keyof Setup, true> = {
   reminders: true,
   workers: true,
   schemas: true,
+  console: true,
 };
 
 /** Each flag, and the one that it means nothing without. */
