@@ -3,16 +3,24 @@ import { mysqlBinlog } from '@kucun/adapter-mysql';
 import { createReplicator, memorySink, memoryTasks } from '@kucun/core';
 import fc from 'fast-check';
 import { createConnection } from 'mysql2/promise';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { createDatabase, describeWith, serverUrl, startProxy } from '../../../test/servers/index.ts';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import {
+  createDatabase,
+  describeWith,
+  type PrivateServer,
+  startMysql,
+  startProxy,
+} from '../../../test/servers/index.ts';
 import { covers, GtidSet } from '../src/binlog/gtid.ts';
 import { mayChange } from '../src/binlog/statements.ts';
 
 const soon = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 const ORDERS = 'CREATE TABLE orders (id INT PRIMARY KEY, state VARCHAR(20))';
 
+let server: PrivateServer;
+
 async function shop(...statements) {
-  const database = await createDatabase();
+  const database = await createDatabase(server.url);
   const connection = await createConnection(database.url);
   onTestFinished(() => connection.end().then(database.drop));
   const run = async (...more) => {
@@ -111,7 +119,13 @@ const VALUES = [
   ['JSON', `'"12345678901234567890"'`, '12345678901234567890'],
 ];
 
-describeWith('mysql', 'mysqlBinlog', () => {
+// Its own server, since some of what these tests log makes every replicator on that server copy afresh.
+describeWith('private mysql', 'mysqlBinlog', () => {
+  beforeAll(async () => {
+    server = await startMysql();
+  });
+  afterAll(() => server?.stop());
+
   it('gives each type exactly, and the same from the first copy as from the binlog', async () => {
     const columns = VALUES.map(([type], at) => `c${at} ${type}`);
     const insert = (id) =>
@@ -123,7 +137,8 @@ describeWith('mysql', 'mysqlBinlog', () => {
     const { rows, alerts } = await replicate({
       connection: { uri: url, timezone: '+08:00', decimalNumbers: true, dateStrings: false },
     });
-    await run(insert(2));
+    // The second transaction finds its table already described.
+    await run(insert(2), 'DELETE FROM orders WHERE id=2', insert(2));
     const expected = Object.fromEntries(VALUES.map(([, , value], at) => [`c${at}`, value]));
     expect(await rows()).toEqual({ 1: { id: 1, twice: 2, ...expected }, 2: { id: 2, twice: 4, ...expected } });
     expect(alerts).toEqual([]);
@@ -277,7 +292,7 @@ describeWith('mysql', 'mysqlBinlog', () => {
       'CREATE TABLE notes (text TEXT)',
       `CREATE USER ${user} IDENTIFIED BY 'sesame'`,
     );
-    const { hostname: host, port } = new URL(serverUrl('mysql'));
+    const { hostname: host, port } = new URL(server.url);
     const connection = { host, port: Number(port), user, password: 'sesame' };
     try {
       await expect(replicate({ connection })).rejects.toThrow(

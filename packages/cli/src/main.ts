@@ -4,6 +4,7 @@ import { addConsole } from './console/command.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { addOperatingCommands } from './operate/commands.ts';
 import { addReplay } from './replay/command.ts';
+import { addReplicate } from './replicate/command.ts';
 import { addSnapshot } from './snapshot/command.ts';
 import { addStockCommands } from './stock/commands.ts';
 import { warn } from './terminal.ts';
@@ -27,6 +28,7 @@ export async function main(args: readonly string[], defaults: Defaults = {}): Pr
   addReplay(program, defaults.sampleFile);
   addOperatingCommands(program);
   addSnapshot(program);
+  addReplicate(program);
   addConsole(program);
   try {
     await program.parseAsync(args, { from: 'user' });

@@ -295,7 +295,7 @@ describe('the position', () => {
     source.delete(0);
     await replicator.idle();
     await replicator.stop();
-    await tasks.state.set(key, { ...(await tasks.state.get(key)), position: early.position });
+    await tasks.state.set(key, { ...(await tasks.state.get(key)), position: early.position, exact: false });
     const seen = watch(sink);
     await replicator.start();
     await replicator.idle();

@@ -4,6 +4,7 @@ import { type ChangeBatch, messageOf } from '@kucun/core/adapter';
 import { MOVES_TABLE } from './moves.ts';
 import { type Server, sever, sourceFailed } from './server.ts';
 import type { Table } from './table.ts';
+import { type Packet, TableMaps } from './table-maps.ts';
 import { type LogEvent, Transactions } from './transactions.ts';
 
 const SIGNS_OF_LIFE = 5;
@@ -16,12 +17,20 @@ interface Link extends EventEmitter {
   stream: EventEmitter;
 }
 
+/** The command that takes the server's packets. `binlogData` gives the method for the next one. */
+interface Dump {
+  onResult?: (error: unknown) => void;
+  binlogData(packet: Packet, link: Link): unknown;
+}
+
 /** What is used of @vlasky/zongji. Some of it is not in its manual, which is why one version is built in. */
 interface LogReader extends EventEmitter {
   connection: Link | null;
   ctrlConnection: Link | null;
   stopped: boolean;
-  BinlogClass: { prototype: { onResult?: (error: unknown) => void } };
+  useChecksum: boolean;
+  _executedGtids: unknown;
+  BinlogClass: { prototype: Dump };
   start(options: object): void;
 }
 
@@ -97,6 +106,22 @@ class Tail {
     // It would look up today's columns for rows whose own are not logged, and so misname them.
     sever(ctrlConnection);
     this.#reader.ctrlConnection = null;
+    // We keep the position ourselves.
+    this.#reader._executedGtids = null;
+    this.#skipKnownTables(BinlogClass.prototype);
+  }
+
+  #skipKnownTables(dump: Dump): void {
+    const [read, tableMaps] = [dump.binlogData, new TableMaps()];
+    const checksumBytes = this.#reader.useChecksum ? 4 : 0;
+    const accept = (event: LogEvent): void => this.#accept(event);
+    this.#reader.on('binlog', (event: LogEvent) => event.tableName !== undefined && tableMaps.remember(event));
+    dump.binlogData = function (packet: Packet, link: Link): unknown {
+      const known = tableMaps.recall(packet, checksumBytes);
+      if (!known) return read.call(this, packet, link);
+      accept(known);
+      return dump.binlogData;
+    };
   }
 
   #accept(event: LogEvent): void {

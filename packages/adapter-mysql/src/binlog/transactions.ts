@@ -67,6 +67,8 @@ export class Transactions {
   readonly #position: GtidSet;
   /** The changes of XA transactions are logged when they are prepared, and count only once they commit. */
   readonly #prepared: Map<string, Change[]> = new Map();
+  /** By the event that described the table. Making one changes the reader's columns, so it is done once. */
+  readonly #layouts: WeakMap<LogEvent, Layout> = new WeakMap();
   #open: Transaction | undefined;
   #committed: Change[] | undefined;
   #bytes = 0;
@@ -158,12 +160,19 @@ export class Transactions {
     else open.outdated = 'an XA transaction committed that was prepared before the saved position';
   }
 
-  #describe(open: Transaction, { tableId, tableMap, schemaName, tableName }: LogEvent): void {
+  #describe(open: Transaction, event: LogEvent): void {
+    if (event.tableName === MOVES_TABLE) open.moving = true;
+    const layout = this.#layouts.get(event) ?? this.#layoutOf(event);
+    if (!layout) return;
+    this.#layouts.set(event, layout);
+    open.layouts.set(event.tableId, layout);
+  }
+
+  #layoutOf({ tableId, tableMap, schemaName, tableName }: LogEvent): Layout | undefined {
     const table = this.#tables.find(
       ({ definition }) => definition.table === tableName && definition.database === schemaName,
     );
-    if (tableName === MOVES_TABLE) open.moving = true;
-    if (!table) return;
+    if (!table) return undefined;
     const columns = tableMap[tableId]?.columns ?? [];
     const conversions: [string, Convert][] = [];
     const hidden: string[] = [];
@@ -173,8 +182,8 @@ export class Transactions {
       else if (convert) conversions.push([column.name, convert]);
     }
     const hasKey = table.definition.key.every((part) => columns.some(({ name }) => name === part.name));
-    if (hasKey) open.layouts.set(tableId, { table, conversions, hidden });
-    else this.giveUp(`the primary key of ${table.name} has changed`);
+    if (!hasKey) this.giveUp(`the primary key of ${table.name} has changed`);
+    return { table, conversions, hidden };
   }
 
   #rows(open: Transaction, type: string, event: LogEvent): void {

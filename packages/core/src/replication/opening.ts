@@ -41,7 +41,7 @@ export async function opening(lane: Lane, session: SourceSession): Promise<Check
     origin: session.origin,
     sinkIdentity,
     version: firstVersion(await lane.route.tasks.now(), saved),
-    exact: false,
+    exact: !resumes || saved.exact,
     running: true,
   };
 }

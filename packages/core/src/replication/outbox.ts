@@ -84,8 +84,8 @@ export class Outbox {
   }
 
   /**
-   * Until this call nothing is sent. A run starts with changes that the last one may have sent already, and sending
-   * only the newest of each row keeps an older one from showing even for a moment.
+   * Until this call nothing is sent. After a crash a run starts with changes that may have been sent already, and
+   * sending only the newest of each row keeps an older one from showing even for a moment.
    */
   open(): void {
     if (this.#state === 'gathering') this.#state = 'open';

@@ -33,6 +33,8 @@ export class Run {
   readonly #saves: { call(): Promise<void> } = sharedRuns(() => this.#save());
   #fault: { error: unknown } | undefined;
   #outdated: { reason: string; position?: string } | undefined;
+  /** No earlier run can have sent what this one has not read. */
+  #isFurthest: boolean;
   #markedAt: number = Number.NEGATIVE_INFINITY;
 
   private constructor(lane: Lane, session: SourceSession, outlet: Outlet, lease: Lease, start: Checkpoint) {
@@ -40,7 +42,9 @@ export class Run {
     const outbox = new Outbox(outlet, { position, freshAt, version }, (error) => this.#fail(error));
     this.#line = { lane, session, outlet, outbox, stream: new Stream(lane.route, session, outbox, position) };
     this.#lease = lease;
-    this.#start = start;
+    this.#start = { ...start, exact: false };
+    this.#isFurthest = start.exact;
+    if (start.exact) outbox.open();
     setMaxListeners(0, this.#end.signal);
   }
 
@@ -90,7 +94,7 @@ export class Run {
       await orderCopy(lane, this.#outdated.reason);
       outbox.acknowledged.position = this.#outdated.position ?? (await this.#line.session.head());
     }
-    await this.#save({ running: false, exact: outbox.empty && !stream.inside });
+    await this.#save({ running: false, exact: this.#isFurthest && outbox.empty && !stream.inside });
   }
 
   async #follow(): Promise<void> {
@@ -106,6 +110,7 @@ export class Run {
     const travel = async (freshAt: number, head: string): Promise<void> => {
       await stream.reached(head, signal);
       open--;
+      this.#isFurthest = true;
       outbox.pass({ freshAt });
       outbox.open();
     };

@@ -1,0 +1,34 @@
+import type { LogEvent } from './transactions.ts';
+
+const TABLE_MAP = 19;
+/** In a packet, behind its marker: where an event's type is, and where its header ends. */
+const TYPE_AT = 5;
+const BODY_AT = 20;
+const TABLE_ID_BYTES = 6;
+
+export interface Packet {
+  readonly buffer: Buffer;
+  readonly offset: number;
+  readonly end: number;
+}
+
+/** Each transaction describes its tables again, which for a small one is a quarter of the cost of reading it. */
+export class TableMaps {
+  readonly #known: Map<number, { body: Buffer; event?: LogEvent }> = new Map();
+
+  /** The event that the same bytes gave the last time. Without one, the packet must be read. */
+  recall({ buffer, offset, end }: Packet, checksumBytes: number): LogEvent | undefined {
+    const [from, to] = [offset + BODY_AT, end - checksumBytes];
+    if (to < from + TABLE_ID_BYTES || buffer[offset + TYPE_AT] !== TABLE_MAP) return undefined;
+    const tableId = buffer.readUIntLE(from, TABLE_ID_BYTES);
+    const known = this.#known.get(tableId);
+    if (known?.body.compare(buffer, from, to) === 0) return known.event;
+    this.#known.set(tableId, { body: Buffer.from(buffer.subarray(from, to)) });
+    return undefined;
+  }
+
+  remember(event: LogEvent): void {
+    const known = this.#known.get(event.tableId);
+    if (known) known.event = event;
+  }
+}
