@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import ts from 'typescript';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { entryPoints, manifestOf, ROOT } from '../../scripts/workspaces.ts';
+import { describeApps } from './apps.ts';
 import { copyCheckout, run, scratchDirectory, tool } from './checkout.ts';
 import { examplesOf } from './examples.ts';
 
@@ -87,4 +88,6 @@ describe.each([
     expect(JSON.parse(await run(host, replay))).toMatchObject({ accepted: 1, refused: 1, unitsLeft: 1 });
     await expect(run(host, [...replay, '--mysql', 'mysql://u@127.0.0.1/shop'])).rejects.toThrow('npm install mysql2');
   });
+
+  if (source === tarball) describeApps(join(scratch, 'apps'), join(host, 'node_modules/kucun'));
 });
