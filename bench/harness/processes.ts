@@ -7,15 +7,18 @@ export type Reply = { id: number; value?: unknown; error?: unknown };
 
 /** Builds objects in another Node process. Their methods must be async, and take and give cloneable values. */
 export class OtherProcess {
-  readonly #child: ChildProcess = fork(new URL('./child.ts', import.meta.url), {
-    execArgv: [...process.execArgv, '--expose-gc'],
-    serialization: 'advanced',
-  });
-  readonly #exited: Promise<unknown> = once(this.#child, 'exit');
+  readonly #child: ChildProcess;
+  readonly #exited: Promise<unknown>;
   readonly #waiting: Map<number, (reply: Reply) => void> = new Map();
   #nextId: number = 0;
 
-  constructor(bench: Bench) {
+  /** With a `built` child.ts, the process has no TypeScript loader, whose memory would count as the work's. */
+  constructor(bench: Bench, built?: URL) {
+    this.#child = fork(built ?? new URL('./child.ts', import.meta.url), {
+      execArgv: [...(built ? [] : process.execArgv), '--expose-gc'],
+      serialization: 'advanced',
+    });
+    this.#exited = once(this.#child, 'exit');
     this.#child.on('message', (reply: Reply) => this.#waiting.get(reply.id)?.(reply));
     this.#child.on('exit', (code, signal) => {
       const error = new Error(`A benchmark process ended with ${signal ?? code}.`);

@@ -44,11 +44,31 @@ export function descriptionId(run: string): string {
   return `${run}!`;
 }
 
+/** Needs no escape in JSON. */
+const PLAIN = /^[^"\\\p{Cc}]*$/u;
+
+function quoted(text: string): string {
+  return PLAIN.test(text) ? `"${text}"` : JSON.stringify(text);
+}
+
+function isNeighbour(left: StockRow, right: StockRow): boolean {
+  const samePlace = left.owner === right.owner && left.seller === right.seller && left.location === right.location;
+  return samePlace && left.grade === right.grade && left.type === right.type && left.status === right.status;
+}
+
+/** Neighbouring rows share most of their text. It is made once for them all. */
 export function indexActions({ date, run }: RunName, rows: readonly StockRow[]): string[] {
-  const ending = `,${JSON.stringify({ date, run }).slice(1)}\n`;
-  return rows.map(
-    (row) => `{"index":{"_id":${JSON.stringify(rowId(run, row))}}}\n${JSON.stringify(row).slice(0, -1)}${ending}`,
-  );
+  let ending = '';
+  return rows.map((row, at) => {
+    if (at === 0 || !isNeighbour(row, rows[at - 1] as StockRow)) {
+      const { owner, seller, location, grade, type, status } = row;
+      ending = `,${JSON.stringify({ owner, seller, location, grade, type, status, date, run }).slice(1)}\n`;
+    }
+    return (
+      `{"index":{"_id":${quoted(rowId(run, row))}}}\n{"sku":${quoted(row.sku)},"onHand":${row.onHand},"reserved":${row.reserved},` +
+      `"available":${row.available},"incoming":${row.incoming},"updatedAt":${row.updatedAt}${ending}`
+    );
+  });
 }
 
 export function toRow({ run: _, ...row }: RowDocument): SnapshotRow {

@@ -34,6 +34,8 @@ export interface EsSnapshotsOptions extends EsOptions {
 type Aliases = Record<string, { aliases: Record<string, { filter?: ShownFilter }> }>;
 type Bucket = Record<(typeof QUANTITY_FIELDS)[number], { value: number }> & { key: Group; doc_count: number };
 
+/** Well over a minute, so that a run outlasts a restart of the server. */
+const WRITE_RETRIES = 20;
 const DISCARD_TIMEOUT_MS = 3_600_000;
 const SUMS = Object.fromEntries(QUANTITY_FIELDS.map((field) => [field, { sum: { field } }]));
 
@@ -51,10 +53,12 @@ class EsSnapshots implements Snapshots {
   readonly #cluster: Cluster;
   readonly #prefix: string;
   readonly #settings: object;
+  readonly #writeRetries: number;
 
   constructor(options: EsSnapshotsOptions) {
     this.#cluster = new Cluster(options);
     this.#prefix = checkedIndexName(options.prefix ?? 'warehouse_stock_snapshot', 'prefix');
+    this.#writeRetries = options.retries ?? WRITE_RETRIES;
     // Nobody reads a run before it is whole.
     this.#settings = { refresh_interval: -1, ...input.object(options.settings ?? {}, 'settings') };
   }
@@ -193,17 +197,21 @@ class EsSnapshots implements Snapshots {
       .catch(undefinedIfAbsent);
   }
 
-  async #bulk(date: string, actions: readonly string[], signal?: AbortSignal): Promise<void> {
-    const rejections = await bulk(this.#cluster, actions, {
+  /** Not `async`, which would keep the actions' text until the server has answered. */
+  #bulk(date: string, actions: readonly string[], signal?: AbortSignal): Promise<void> {
+    const options = {
       index: this.#name('write-', date),
       query: { require_alias: true },
+      retries: this.#writeRetries,
       signal,
-    });
-    const [first, ...others] = rejections.filter(({ status }) => status !== 409);
-    if (first)
+    };
+    return bulk(this.#cluster, actions, options).then((rejections) => {
+      const [first, ...others] = rejections.filter(({ status }) => status !== 409);
+      if (!first) return;
       throw invalidInput(
         `The search server rejected ${others.length + 1} rows of the snapshot of ${date} (${first.reason}).`,
       );
+    });
   }
 
   #get<Source>(date: string, ids: readonly string[]): Promise<(Source | undefined)[]> {

@@ -1,11 +1,14 @@
 import {
+  decodePostings,
   formatCursor,
   JOURNAL_START,
   type JournalPast,
+  type LevelSums,
   parseCursor,
   type StoredLevel,
   type StoreJournal,
 } from '@kucun/core/adapter';
+import { startsWith } from '../database/sql.ts';
 import type { Context } from './context.ts';
 import { Fields } from './rows.ts';
 
@@ -52,6 +55,30 @@ export class MysqlPast implements JournalPast {
     );
     const times = new Map(rows.map((row) => row.split('\n').map(Number) as [number, number]));
     return levels.map(({ level }) => times.get(level.link) ?? 0);
+  }
+
+  /** One statement, so that the levels and the journal are of one instant. */
+  async sums(prefixes: readonly string[], timeoutMs: number): Promise<LevelSums> {
+    const { database, pooled, tables } = this.#context;
+    const within = prefixes.map((prefix) => `(${startsWith('name', prefix)})`).join(' OR ') || 'FALSE';
+    // A key has a fourth part unless its status is the usual one, which is written as nothing.
+    const saleable = "name NOT LIKE '%|%|%|%' OR name LIKE '%|'";
+    const sums = `COUNT(*),IFNULL(SUM(${saleable}),0),IFNULL(SUM(on_hand),0)`;
+    const sql =
+      `SELECT 0,${pooled.pack(sums)} FROM ${tables.levels} FORCE INDEX (PRIMARY) WHERE (${within}) AND version>0 ` +
+      `UNION ALL SELECT 1,last_position FROM ${tables.journalHead} ` +
+      `UNION ALL SELECT 2,postings FROM ${tables.journal} FORCE INDEX (placed) WHERE last_position=0`;
+    const rows = await database.withConnection((connection) => connection.rows(sql, timeoutMs));
+    const part = (number: number): string[] =>
+      rows.filter(([kind]) => Number(kind) === number).map(([, text]) => text as string);
+    const [levels = 0, saleableLevels = 0, onHand = 0] = part(0).join().split('\n').map(Number);
+    return {
+      levels,
+      saleable: saleableLevels,
+      onHand,
+      position: Number(part(1)[0]),
+      unplaced: part(2).flatMap(decodePostings),
+    };
   }
 
   /** One statement, so that a batch on its way to history is seen once. */

@@ -5,7 +5,10 @@ export function addSnapshot(program: Command): void {
   const command = program
     .command('snapshot')
     .description("copy the ledger's stock at one instant to a daily index, while selling goes on")
-    .option('--date <date>', "its label, as 2027-01-31 (default: the instant's date in the stored time zone, or UTC)")
+    .option(
+      '--date <date>',
+      'its label, as 2027-01-31 (default: the date in the stored time zone, else of --at, else in UTC)',
+    )
     .option('--owner <name>', 'only this owner (default: all)')
     .option('--at <time>', 'the instant to show, as 2027-01-31T00:00+08:00 (default: now)');
   addSetupFlags(command)

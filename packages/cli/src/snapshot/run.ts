@@ -41,7 +41,9 @@ async function take(
   { owner, ...flags }: SnapshotFlags,
   at: number | undefined,
 ): Promise<SnapshotTask> {
-  const date = flags.date ?? datesIn((await job.settings.get({ owner }))?.timeZone ?? 'UTC')(at ?? Date.now());
+  const timeZone = (await job.settings.get({ owner }))?.timeZone;
+  const written = timeZone === undefined ? flags.at?.slice(0, 10) : undefined;
+  const date = flags.date ?? written ?? datesIn(timeZone ?? 'UTC')(at ?? Date.now());
   const earlier = await job.task({ date, owner });
   if (earlier?.state === 'running') warn(`Waiting for ${earlier.worker}, which was taking this snapshot.`);
   const { signal, release } = catchSignals(new Error('Stopped. The same command goes on at the same cut.'));

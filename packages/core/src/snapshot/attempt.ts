@@ -6,8 +6,8 @@ import { pipe } from './pipeline.ts';
 import type { RunName } from './port.ts';
 import { newRun } from './publisher.ts';
 import { querying, SourceFailed } from './querying.ts';
-import { NO_ROWS, rowCount, type Tally, tallied, totalsOf } from './rows.ts';
-import type { SnapshotSource, SourcePage, SourceRequest } from './source.ts';
+import { NO_ROWS, rowCount, type Tally, totalsOf } from './rows.ts';
+import type { SnapshotSource, SourceRequest } from './source.ts';
 import { type Pass, presentTask, titleOf } from './task.ts';
 import { validate } from './validation.ts';
 
@@ -101,17 +101,19 @@ export class Attempt {
     const { context, route, plans } = this.#parts;
     const name: RunName = { date: this.#task.row.date, run: pass.run };
     const nameSellers = await plans.sellerNamer(request.owner);
-    pass.read = pass.checkpoint?.tally ?? NO_ROWS;
-    const write = ({ rows }: SourcePage): Promise<void> => {
-      nameSellers(rows);
-      pass.read = tallied(pass.read, rows);
-      return route ? route.send(name, rows, this.#signal) : context.snapshots.write(name, rows, this.#signal);
-    };
-    const onWritten = ({ rows, cursor }: SourcePage): void => {
-      pass.checkpoint = { cursor, tally: tallied(pass.checkpoint?.tally ?? NO_ROWS, rows) };
-      this.#announce(route ? undefined : pass.checkpoint.tally);
-    };
-    await pipe(source.pages(request, pass.checkpoint?.cursor), context.writesAtOnce, write, onWritten);
+    pass.read = await pipe(source.pages(request, pass.checkpoint?.cursor), {
+      writesAtOnce: context.writesAtOnce,
+      before: pass.checkpoint?.tally ?? NO_ROWS,
+      write: (rows, read) => {
+        nameSellers(rows);
+        pass.read = read;
+        return route ? route.send(name, rows, this.#signal) : context.snapshots.write(name, rows, this.#signal);
+      },
+      onWritten: (checkpoint) => {
+        pass.checkpoint = checkpoint;
+        this.#announce(route ? undefined : checkpoint.tally);
+      },
+    });
     await route?.drain(name, rowCount(pass.read), this.#signal, (written) => this.#announce(written));
   }
 

@@ -2,25 +2,21 @@ import { availableOf, fromScaled } from '../ledger/quantity.ts';
 import { ownerPrefixes } from '../ledger/scan.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { parseCursor } from '../store/cursor.ts';
-import { isSaleableKey, locationOfLevel, locationPart, ownerPrefix, parseLevelKey } from '../store/keys.ts';
+import { locationOfLevel, locationPart, ownerPrefix, parseLevelKey } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
-import { pages, readAhead } from '../support/pages.ts';
+import { pages } from '../support/pages.ts';
 import { Rewinder } from './rewinder.ts';
-import { compareText, NO_ROWS, type StockRow, type Tally } from './rows.ts';
+import { added, compareText, NO_ROWS, type StockRow, type Tally, tallied } from './rows.ts';
 import type { Cut, CutPoint, PinRequest, SnapshotSource, SourcePage, SourceRequest } from './source.ts';
 
 /** Clocks differ, so an instant this near is taken as the present. */
 const CLOCK_SKEW_MS_MAX = 60_000;
-const TALLY_PAGE_SIZE = 10_000;
+/** Each is a range with two wide ends, in one statement. */
+const PREFIXES_SUMMED_MAX = 500;
 
-/** The last key read, within one prefix of one point of the cut. */
-type Cursor = [point: number, prefix: string, key: string];
-
-interface LevelPage {
-  readonly levels: readonly StoredLevel[];
-  readonly cursor: Cursor;
-}
+/** The last key read, within one prefix of one database. */
+type Cursor = [database: string | null, prefix: string, key: string];
 
 function toRow({ key, level }: StoredLevel): StockRow {
   const { owner, location, sku, grade, type, status } = parseLevelKey(key);
@@ -82,35 +78,40 @@ export class LedgerSource implements SnapshotSource {
     this.#stores = ledger.store.routing?.stores ?? new Map([[null, ledger.store]]);
   }
 
-  /** A reading of its own, so that it also shows a page that the copy has skipped. */
+  /** A reading of its own, so that it also shows what the copy has got wrong. */
   async tally(request: SourceRequest): Promise<Tally> {
-    const tally = { ...NO_ROWS };
-    for await (const { levels } of readAhead(this.#levels({ ...request, pageSize: TALLY_PAGE_SIZE }))) {
-      for (const { key, level } of levels) {
-        tally[isSaleableKey(key) ? 'saleable' : 'other']++;
-        tally.onHandScaled += level.onHand;
-      }
+    const tallies = await Promise.all((request.cut ?? []).map((point) => this.#tallyAt(point, request)));
+    return tallies.reduce(added, NO_ROWS);
+  }
+
+  async *pages(request: SourceRequest, cursor?: unknown): AsyncGenerator<SourcePage> {
+    const points = request.cut ?? [];
+    const after = cursor as Cursor | undefined;
+    const first = after ? points.findIndex(({ database }) => database === after[0]) : 0;
+    for (const [index, point] of points.slice(first).entries())
+      yield* this.#pagesAt(point, request, index === 0 ? after : undefined);
+  }
+
+  async #tallyAt(point: CutPoint, request: SourceRequest): Promise<Tally> {
+    const store = this.#storeOf(point);
+    const { journal } = store;
+    const prefixes = await prefixesOf(store, request);
+    const sums = journal.past?.sums?.bind(journal.past);
+    if (sums && prefixes.length <= PREFIXES_SUMMED_MAX) {
+      // Asking for the head leaves few postings without a position.
+      const now = await request.query(({ timeoutMs }) => journal.head().then(() => sums(prefixes, timeoutMs)), {
+        long: true,
+      });
+      return new Rewinder(journal, point.cursor, request.query, keyFilter(request)).rewindSums(now);
     }
+    let tally = NO_ROWS;
+    for await (const { rows } of this.#pagesAt(point, request)) tally = tallied(tally, rows);
     return tally;
   }
 
-  async *pages(request: SourceRequest, after?: unknown): AsyncGenerator<SourcePage> {
-    for await (const { levels, cursor } of this.#levels(request, after as Cursor | undefined)) {
-      yield { rows: levels.map(toRow), cursor };
-    }
-  }
-
-  async *#levels(request: SourceRequest, after?: Cursor): AsyncGenerator<LevelPage> {
-    for (const [index, point] of (request.cut ?? []).entries()) {
-      if (!after || index >= after[0])
-        yield* this.#levelsAt(point, index, request, index === after?.[0] ? after : undefined);
-    }
-  }
-
-  async *#levelsAt(point: CutPoint, index: number, request: SourceRequest, after?: Cursor): AsyncGenerator<LevelPage> {
+  async *#pagesAt(point: CutPoint, request: SourceRequest, after?: Cursor): AsyncGenerator<SourcePage> {
     const { query, pageSize } = request;
-    const store = this.#stores.get(point.database);
-    if (!store) throw invalidInput(`The cut was taken on other databases than this ledger has.`);
+    const store = this.#storeOf(point);
     const rewinder = new Rewinder(store.journal, point.cursor, query, keyFilter(request));
     for (const prefix of await prefixesOf(store, request)) {
       if (after && compareText(prefix, after[1]) < 0) continue;
@@ -120,9 +121,15 @@ export class LedgerSource implements SnapshotSource {
       for await (const page of pages(pageSize, read)) {
         const levels = await rewinder.rewind(page, passed ?? prefix);
         passed = (page.at(-1) as StoredLevel).key;
-        yield { levels, cursor: [index, prefix, passed] };
+        yield { rows: levels.map(toRow), cursor: [point.database, prefix, passed] satisfies Cursor };
       }
     }
+  }
+
+  #storeOf({ database }: CutPoint): LedgerStore {
+    const store = this.#stores.get(database);
+    if (!store) throw invalidInput('The cut was taken on other databases than this ledger has.');
+    return store;
   }
 
   async #pin(request: PinRequest): Promise<Cut> {

@@ -29,7 +29,7 @@ export interface SnapshotLimits {
   tolerance: number;
   /** Rows in a query and in a write. Default 2,000. */
   pageSize: number;
-  /** Default 3. */
+  /** Default 4. */
   writesAtOnce: number;
   /** Scheduled and restarted tasks that one process works at once. Default 2. */
   tasksAtOnce: number;
@@ -100,7 +100,7 @@ function limitsOf(options: Partial<SnapshotLimits>): SnapshotLimits {
     retryDelayMs: checkedWait(options.retryDelayMs ?? 500, 'retryDelayMs', 0),
     tolerance,
     pageSize: input.wholeNumber(options.pageSize ?? 2000, 'pageSize', 1, 10_000),
-    writesAtOnce: input.wholeNumber(options.writesAtOnce ?? 3, 'writesAtOnce', 1, 64),
+    writesAtOnce: input.wholeNumber(options.writesAtOnce ?? 4, 'writesAtOnce', 1, 64),
     tasksAtOnce: input.wholeNumber(options.tasksAtOnce ?? 2, 'tasksAtOnce', 1, 64),
     keepReplacedMs: checkedWait(options.keepReplacedMs ?? 3_600_000, 'keepReplacedMs', 0),
   };

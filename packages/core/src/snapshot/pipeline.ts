@@ -1,23 +1,48 @@
+import { type StockRow, type Tally, tallied } from './rows.ts';
 import type { SourcePage } from './source.ts';
 
-/** Reads on while earlier pages are being written, and reports them written in their order. */
+/** Everything up to a page. */
+export interface Checkpoint {
+  readonly cursor: unknown;
+  readonly tally: Tally;
+}
+
+export interface Piping {
+  readonly writesAtOnce: number;
+  /** What came before the first page. */
+  readonly before: Tally;
+  write(rows: StockRow[], read: Tally): Promise<void>;
+  /** In the order of the pages. */
+  onWritten?(checkpoint: Checkpoint): void;
+}
+
+/**
+ * Reads on while earlier pages are being written, and resolves to the tally of all. It keeps no row through a write:
+ * rows that live that long reach the old heap, which costs both time and memory.
+ */
 export async function pipe(
   pages: AsyncIterable<SourcePage>,
-  writesAtOnce: number,
-  write: (page: SourcePage) => Promise<void>,
-  onWritten: (page: SourcePage) => void,
-): Promise<void> {
-  const underWay: Promise<SourcePage>[] = [];
+  { writesAtOnce, before, write, onWritten }: Piping,
+): Promise<Tally> {
+  const underWay: { readonly writing: Promise<void>; readonly checkpoint: Checkpoint }[] = [];
+  const finishOldest = async (): Promise<void> => {
+    const { writing, checkpoint } = underWay.shift() as (typeof underWay)[number];
+    await writing;
+    onWritten?.(checkpoint);
+  };
+  let tally = before;
   try {
-    for await (const page of pages) {
-      if (underWay.length >= writesAtOnce) onWritten(await (underWay.shift() as Promise<SourcePage>));
-      const writing = write(page).then(() => page);
+    for await (const { rows, cursor } of pages) {
+      tally = tallied(tally, rows);
+      const writing = write(rows, tally);
       // It is awaited in its turn.
       writing.catch(() => {});
-      underWay.push(writing);
+      underWay.push({ writing, checkpoint: { cursor, tally } });
+      if (underWay.length >= writesAtOnce) await finishOldest();
     }
-    for (const writing of underWay) onWritten(await writing);
+    while (underWay.length > 0) await finishOldest();
+    return tally;
   } finally {
-    await Promise.allSettled(underWay);
+    await Promise.allSettled(underWay.map(({ writing }) => writing));
   }
 }

@@ -1,6 +1,15 @@
 import { parseCursor } from '../store/cursor.ts';
-import type { LevelChange, LevelState, StoredLevel, StoreJournal } from '../store/port.ts';
-import { compareText } from './rows.ts';
+import { isSaleableKey } from '../store/keys.ts';
+import type {
+  LevelChange,
+  LevelState,
+  LevelSums,
+  Posting,
+  PostingPage,
+  StoredLevel,
+  StoreJournal,
+} from '../store/port.ts';
+import { compareText, type Tally } from './rows.ts';
 import type { SourceRequest } from './source.ts';
 
 const POSTINGS_AT_ONCE = 2000;
@@ -48,16 +57,40 @@ export class Rewinder {
     return levels;
   }
 
+  /** Takes from the sums all that they include from behind the cut. */
+  async rewindSums({ levels, saleable, onHand, position, unplaced }: LevelSums): Promise<Tally> {
+    const tally: Tally = { saleable, other: levels - saleable, onHandScaled: onHand };
+    const undo = ({ changes }: Posting): void => {
+      for (const { key, onHand, after } of changes) {
+        if (!this.#isWanted(key)) continue;
+        tally.onHandScaled -= onHand;
+        if (after.version === 1) tally[isSaleableKey(key) ? 'saleable' : 'other']--;
+      }
+    };
+    unplaced.forEach(undo);
+    for await (const postings of this.#readUpTo(position)) {
+      for (const placed of postings) if (placed.position <= position) undo(placed.posting);
+    }
+    return tally;
+  }
+
   /** To the head as it is now, and not until a page is empty, which constant selling would put off for ever. */
   async #catchUp(passed: string): Promise<void> {
     const head = await this.#query(() => this.#journal.head());
     if (head === this.#cursor) return;
+    for await (const postings of this.#readUpTo(parseCursor(head).position)) {
+      for (const { posting } of postings) for (const change of posting.changes) this.#note(change, passed);
+    }
+  }
+
+  /** Reads at least once, which fails if the database has gone back in time. */
+  async *#readUpTo(position: number): AsyncGenerator<PostingPage['postings']> {
     do {
       const { postings, cursor } = await this.#query(() => this.#journal.read(this.#cursor, POSTINGS_AT_ONCE));
       if (postings.length === 0) return;
-      for (const { posting } of postings) for (const change of posting.changes) this.#note(change, passed);
+      yield postings;
       this.#cursor = cursor;
-    } while (parseCursor(this.#cursor).position < parseCursor(head).position);
+    } while (parseCursor(this.#cursor).position < position);
   }
 
   #note(change: LevelChange, passed: string): void {

@@ -57,6 +57,14 @@ export function totalsOf(tally: Tally): { rows: number; onHand: number } {
   return { rows: rowCount(tally), onHand: fromScaled(tally.onHandScaled) };
 }
 
+export function added(left: Tally, right: Tally): Tally {
+  return {
+    saleable: left.saleable + right.saleable,
+    other: left.other + right.other,
+    onHandScaled: left.onHandScaled + right.onHandScaled,
+  };
+}
+
 export function tallied(before: Tally, rows: readonly StockRow[]): Tally {
   const tally = { ...before };
   for (const { status, onHand } of rows) {

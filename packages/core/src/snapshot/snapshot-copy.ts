@@ -12,10 +12,9 @@ import {
   quantitiesOf,
   rowCount,
   type StockRow,
-  tallied,
   totalsOf,
 } from './rows.ts';
-import type { SnapshotSource, SourcePage, SourceRequest } from './source.ts';
+import type { SnapshotSource, SourceRequest } from './source.ts';
 import { validate } from './validation.ts';
 
 /** The latest exact snapshots, compared with the source at their own cuts. Later sales are no difference. */
@@ -97,14 +96,12 @@ export class SnapshotCopy implements Copy {
     const { context, plans, publisher } = this.#parts;
     const snapshot: Snapshot = { ...damaged, run: newRun(damaged.date) };
     const nameSellers = await plans.sellerNamer(snapshot.owner);
-    let read = NO_ROWS;
-    const write = ({ rows }: SourcePage): Promise<void> => {
+    const write = (rows: StockRow[]): Promise<void> => {
       nameSellers(rows);
-      read = tallied(read, rows);
       return context.snapshots.write(snapshot, rows, signal);
     };
     try {
-      await pipe(source.pages(request), context.writesAtOnce, write, () => {});
+      const read = await pipe(source.pages(request), { writesAtOnce: context.writesAtOnce, before: NO_ROWS, write });
       validate({ stored: await context.snapshots.tally(snapshot), read, source: read }, 0);
       await publisher.substitute(damaged.run, { ...snapshot, ...totalsOf(read) });
     } finally {

@@ -1,3 +1,4 @@
+import type { Checkpoint } from './pipeline.ts';
 import { NO_ROWS, type RowCounts, type Tally, totalsOf } from './rows.ts';
 import type { Cut } from './source.ts';
 
@@ -50,7 +51,7 @@ export interface Pass {
   read: Tally;
   written: Tally;
   /** Everything up to here is written, or in the queue. */
-  checkpoint: { readonly cursor: unknown; readonly tally: Tally } | null;
+  checkpoint: Checkpoint | null;
 }
 
 export interface TaskRow extends TaskHeading {
