@@ -1,7 +1,16 @@
 import { RecipeBook } from '../kits/recipe-book.ts';
 import { membersOf, storeOf } from '../routing/members.ts';
 import { sourcingOf, stepOnParts } from '../sourcing/steps.ts';
-import type { Applied, JoinedTransaction, LedgerStore, Operation, Posting, StoredRecord } from '../store/port.ts';
+import type {
+  Applied,
+  Decision,
+  JoinedTransaction,
+  LedgerStore,
+  Operation,
+  Posting,
+  StoredRecord,
+  View,
+} from '../store/port.ts';
 import { KucunError } from '../support/errors.ts';
 import type { Announcer } from './announcer.ts';
 import { type Answer, refused } from './answers.ts';
@@ -13,6 +22,17 @@ import type { Detour, Outcome } from './posting.ts';
 import { Relay } from './relay.ts';
 
 const DETOURS_MAX = 50;
+
+/** A forced command reports no shortage that a due hold explains, so it first stops where any hold might. */
+function hesitant(operation: Operation<Outcome>): Operation<Outcome> {
+  function decide(view: View): Decision<Outcome> {
+    const decision = operation.decide(view);
+    const overdraws = decision.posting && decision.result.ok && decision.result.shortages;
+    const short = overdraws ? operation.levels.filter((key) => view.level(key).reserved > 0) : [];
+    return short.length > 0 ? { result: { next: operation }, short } : decision;
+  }
+  return { ...operation, decide };
+}
 
 /** Takes operations to the store until they have an answer, and announces what they posted. */
 export class Runner {
@@ -63,22 +83,23 @@ export class Runner {
     return applied;
   }
 
-  async answer(first: Operation<Outcome>, transaction?: HostTransaction): Promise<Answer> {
+  async answer(first: Operation<Outcome>, transaction?: HostTransaction, forced = false): Promise<Answer> {
     let operation = first;
     let freed = false;
     for (let detours = 0; detours < DETOURS_MAX; detours++) {
-      const { decision, hasDue } = await this.apply(operation, transaction);
+      const { decision, hasDue } = await this.apply(forced && !freed ? hesitant(operation) : operation, transaction);
       const { short } = decision;
       const result = decision.result.ok ? decision.result : await this.#resolve(decision.result, transaction);
-      if (result.ok === undefined) {
+      const hesitated = short && result.ok === undefined && result.next === operation;
+      if (result.ok === undefined && !hesitated) {
         if (result.first) await this.apply(result.first, transaction);
         operation = result.next;
-      } else if (short && hasDue && !freed) {
+      } else if (short && (hesitated || (hasDue && !freed))) {
         // Ask again even if none is found: another process may have ended it just after the refusal.
         freed = true;
-        await this.expiryAt(operation.location).free(short, transaction);
+        if (hasDue) await this.expiryAt(operation.location).free(short, transaction);
       } else {
-        return result;
+        return result as Answer;
       }
     }
     throw new KucunError('UNAVAILABLE', 'What this command acts on kept changing. Nothing was written; send it again.');
@@ -92,7 +113,7 @@ export class Runner {
       return this.answerStep({ ...step, address: { ...address, kind: DEDUCT_KIND } }, transaction);
     }
     const answerAt = (location: string, found: StoredRecord | undefined): Promise<Answer> =>
-      this.answer(holdOperation(step, location, found), transaction);
+      this.answer(holdOperation(step, location, found), transaction, step.notes?.forced);
     if (address.location !== undefined) return answerAt(address.location, records[0]);
     const sourced = sourcingOf(holds);
     if (sourced) {

@@ -275,7 +275,9 @@ export class StockLedger {
     command: Command,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    return this.#calls.command(name, () => this.#runner.answer(plan(command), input.transaction(options)));
+    return this.#calls.command(name, () =>
+      this.#runner.answer(plan(command), input.transaction(options), (command as Commands.SaleCommand).force),
+    );
   }
 
   #answerStep<Command>(

@@ -49,6 +49,12 @@ export const expiryCases: Cases = {
     await fallsShort(shop.reserve('greedy', { E: 4 }), [{ sku: 'E', requested: 4, available: 3 }]);
   },
 
+  async 'a forced sale reports no shortage because of a hold that is due'(shop: Shop): Promise<void> {
+    await shop.stock({ A: 1 });
+    await shop.reserveAndLapse('lapsed', { A: 1 });
+    assert.deepEqual(await shop.reserve('paid', { A: 1 }, { force: true }), { ok: true, replayed: false });
+  },
+
   async 'a ledger just started sells what a dead one left held, however many holds'(shop: Shop): Promise<void> {
     const count = 1200;
     await shop.stock({ A: count });
