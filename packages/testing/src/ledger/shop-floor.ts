@@ -16,11 +16,11 @@ async function finds(call: Promise<Answer>, variances: Variance[], replayed = fa
   assert.deepEqual(await call, { ok: true, replayed, variances });
 }
 
-/** An instant by the store's clock, after all that has been posted and before all that will be. */
+/** An instant by the location's own clock, after all that has been posted and before all that will be. */
 async function instant(shop: Shop): Promise<number> {
-  const clock = { location: shop.name('clock'), sku: 'tick' };
+  const clock = { location: shop.location, owner: 'clock', sku: 'tick' };
   await shop.elapse(2);
-  await shop.stock({ tick: 1 }, { location: clock.location });
+  await shop.stock({ tick: 1 }, { owner: clock.owner });
   const [level] = await shop.ledger.levels([clock]);
   await shop.elapse(2);
   return level?.updatedAt ?? 0;
@@ -158,13 +158,18 @@ export const shopFloorCases: Cases = {
       { kind: 'reserve', ...balance(0, 2) },
     ];
     assert.deepEqual(
-      (await ledger.movements({ location, from, to })).map((row) => [row.sku, row.opening, row.totals, row.closing]),
+      (await ledger.movements({ owner: 'default', location, from, to })).map((row) => [
+        row.sku,
+        row.opening,
+        row.totals,
+        row.closing,
+      ]),
       [
         ['A', balance(10), totals, balance(7.7, 2)],
         ['B', balance(1), [], balance(1)],
       ],
     );
-    const everywhere = await ledger.movements({ from: new Date(from), to, by: 'location' });
+    const everywhere = await ledger.movements({ owner: 'default', from: new Date(from), to, by: 'location' });
     const row = { owner: 'default', location, opening: balance(11), totals, closing: balance(8.7, 2) };
     assert.deepEqual(
       everywhere.find((one) => one.location === location),
