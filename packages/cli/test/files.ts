@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
-export function fileOf(content: string | Buffer) {
+export function fileOf(content: string | Buffer, name = 'orders.csv') {
   const directory = mkdtempSync(join(tmpdir(), 'kucun-cli-'));
   onTestFinished(() => rmSync(directory, { recursive: true }));
-  writeFileSync(join(directory, 'orders.csv'), content);
-  return join(directory, 'orders.csv');
+  writeFileSync(join(directory, name), content);
+  return join(directory, name);
 }

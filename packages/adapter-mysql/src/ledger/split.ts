@@ -1,7 +1,13 @@
 import type { Job } from './lane.ts';
 
-/** Below this, a second commit costs more than a second server thread saves. */
+/** Below both of these, a second commit costs more than a second server thread saves. */
 const PART_SIZE_MIN = 32;
+const PART_LEVELS_MIN = 1000;
+
+function isWorth(parts: number, jobs: readonly Job[]): boolean {
+  if (jobs.length >= parts * PART_SIZE_MIN) return true;
+  return jobs.reduce((levels, { operation }) => levels + operation.levels.length, 0) >= parts * PART_LEVELS_MIN;
+}
 
 /** Each job's group, named by its first job. Jobs that share a key, even through others, are in one group. */
 function groupsOf(jobs: readonly Job[]): number[] {
@@ -36,7 +42,7 @@ function shareLevel(jobs: readonly Job[]): boolean {
  * order, and the order between them cannot matter. The second is empty if there is no useful split.
  */
 export function splitBatch(jobs: Job[]): [Job[], Job[]] {
-  if (jobs.length < 2 * PART_SIZE_MIN || shareLevel(jobs)) return [jobs, []];
+  if (!isWorth(2, jobs) || shareLevel(jobs)) return [jobs, []];
   const parts: [Job[], Job[]] = [[], []];
   const partOfGroup: Job[][] = [];
   for (const [index, group] of groupsOf(jobs).entries()) {
@@ -44,5 +50,5 @@ export function splitBatch(jobs: Job[]): [Job[], Job[]] {
     partOfGroup[group] ??= parts[parts[0].length < jobs.length / 2 ? 0 : 1];
     partOfGroup[group].push(jobs[index] as Job);
   }
-  return parts[1].length < PART_SIZE_MIN ? [jobs, []] : parts;
+  return isWorth(1, parts[1]) ? parts : [jobs, []];
 }

@@ -23,7 +23,7 @@ function addSync(program: Command): void {
   const full = addShopFlags(sync.command('full').description('send every linked item again, and wait for that'));
   full
     .option('-l, --location <name>', "only this location's shops")
-    .option('-n, --dry-run', 'only list what would be sent');
+    .option('-n, --dry-run', 'send nothing, and list the items whose shelves are known to differ');
   addConfigFlags(full).action(async (flags) => (await load()).full(flags));
 }
 

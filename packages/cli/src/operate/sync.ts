@@ -98,7 +98,7 @@ export function full({ platform, shop, location, ...flags }: SyncFlags): Promise
         Has: push.known,
         Gets: push.stock,
       }));
-      return report(flags, pushes, [...formatTable(rows), `${counted(pushes.length, 'item')} would be sent.`]);
+      return report(flags, pushes, [...formatTable(rows), `${counted(pushes.length, 'item')} would change.`]);
     }
     let bar: Progress | undefined;
     const onProgress = ({ total, done }: { total: number; done: number }): void => {

@@ -1,4 +1,4 @@
-import type { Answer, CountCommand, StockLedger } from '@kucun/core';
+import type { CountCommand, StockLedger } from '@kucun/core';
 import { fromScaled, messageOf, parseItemKey } from '@kucun/core/adapter';
 import { counted } from '../terminal.ts';
 import type { Plan } from './plan.ts';
@@ -15,7 +15,7 @@ export interface Signature {
 
 type Lines = CountCommand['lines'];
 
-function linesOf(plan: Plan, { site, items }: Portion): Lines {
+function linesOf(plan: Plan, { site, items }: Portion): { lines: Lines; areNew: boolean } {
   const { file, terms } = plan;
   const rows = items
     .map((item) => ({ item, index: site.items.get(item) as number }))
@@ -23,18 +23,24 @@ function linesOf(plan: Plan, { site, items }: Portion): Lines {
   // A dated count is compared with the books of its own time, which the plan has not seen.
   const changing = terms.countedAt === undefined ? rows.filter(({ index }) => plan.changes(index)) : rows;
   // Even with nothing to change, the id must be used up: a rerun would otherwise undo the sales made since.
-  return (changing.length > 0 ? changing : rows.slice(0, 1)).map(({ item, index }) => {
+  const sent = changing.length > 0 ? changing : rows.slice(0, 1);
+  const lines = sent.map(({ item, index }) => {
     const line = parseItemKey(item) as Lines[number];
     line.quantity = fromScaled(file.quantities[index] as number);
     return line;
   });
+  return { lines, areNew: sent.every(({ index }) => plan.isNew(index)) };
 }
 
 async function send(ledger: StockLedger, plan: Plan, portion: Portion, signature: Signature): Promise<void> {
   const { kind, countedAt } = plan.terms;
-  const [{ owner, location }, lines] = [portion.site, linesOf(plan, portion)];
+  const [{ owner, location }, { lines, areNew }] = [portion.site, linesOf(plan, portion)];
   if (lines.length === 0) return;
-  const answer: Answer = await ledger[kind]({ ...signature, id: portion.id, owner, location, lines, countedAt });
+  const command = { ...signature, id: portion.id, owner, location, lines, countedAt };
+  const opens = areNew && kind === 'count' && countedAt === undefined;
+  let answer = opens ? await ledger.count({ ...command, opening: true }) : undefined;
+  // An opening is stale if someone has made one of its levels since the plan.
+  if (!answer?.ok) answer = await ledger[kind](command);
   // The id stands for the rows, so a conflict is another run of this import, which had other lines left to change.
   if (answer.ok || answer.reason === 'conflict') return;
   const why = answer.reason === 'stale' ? 'some of its levels were counted after --counted-at' : answer.reason;

@@ -10,14 +10,14 @@ const OVERRULE = 'If it is really new, add --allow-lookalikes.';
 
 /** Judges the codes of one kind, SKUs or locations, that an owner does not use yet. */
 class NewCodes {
-  readonly #noun: string;
+  readonly #noun: 'SKU' | 'location';
   readonly #known: ReadonlySet<string>;
   readonly #inFile: Lookalikes = new Lookalikes();
   #inLedger: Lookalikes | undefined;
   /** Pairs that are both new: the file itself tells them apart. */
   readonly twins: Map<string, string> = new Map();
 
-  constructor(noun: string, known: ReadonlySet<string>) {
+  constructor(noun: 'SKU' | 'location', known: ReadonlySet<string>) {
     this.#noun = noun;
     this.#known = known;
   }
@@ -31,7 +31,11 @@ class NewCodes {
       known === undefined ? this.#oddityOf(code) : `looks like the known ${this.#noun} ${JSON.stringify(known)}`;
     if (fault) return `${JSON.stringify(code)} ${fault}. ${OVERRULE}`;
     const twin = this.#inFile.add(code);
-    if (twin !== undefined) this.twins.set(code, twin);
+    if (twin === undefined) return undefined;
+    // Real catalogues do have SKUs that differ only in case. No chain names two locations so.
+    if (this.#noun === 'location')
+      return `${JSON.stringify(code)} looks like ${JSON.stringify(twin)} above. ${OVERRULE}`;
+    this.twins.set(code, twin);
     return undefined;
   }
 
@@ -66,7 +70,7 @@ export function checkNewCodes(file: StockFile, survey: Survey): void {
         if (message) problems.add(table.problemAt(lines[index] as number, 'sku', message));
       }
     }
-    file.notes.push(...skus.notes(), ...locations.notes());
+    file.notes.push(...skus.notes());
   }
 }
 

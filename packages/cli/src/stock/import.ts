@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { createInterface } from 'node:readline/promises';
+import { setFlagsFromString } from 'node:v8';
 import { input, invalidInput } from '@kucun/core/adapter';
 import type { Setup } from '../config/config.ts';
 import type { SetupFlags } from '../config/flags.ts';
@@ -91,6 +92,8 @@ async function importPlan(setup: Setup, plan: Plan, flags: ImportFlags, signatur
 }
 
 export async function run(path: string, flags: ImportFlags): Promise<void> {
+  // Left alone, V8 lets garbage grow to several times what a large file keeps alive.
+  setFlagsFromString('--heap-growing-percent=50');
   const [countedAt, signature] = [countedAtOf(flags), signatureOf(path, flags)];
   if (flags.changes !== undefined) formatOf(flags.changes);
   await withSetup(flags, async (setup) => {

@@ -1,8 +1,8 @@
-/** The same for codes that differ only by what typing and spreadsheets do to them: case, width, spaces, zeros in front, `.0`. */
+/** The same for codes that differ only by what typing and spreadsheets do to them: case, width, spaces, zeros in front, `.0`, a last point. */
 function likeness(code: string): string {
   const plain = /^[!-~]*$/.test(code) ? code : code.normalize('NFKC').replace(/[\s\p{Cf}]/gu, '');
-  const digitsOnly = plain.charCodeAt(0) > 57 ? plain : plain.replace(/^'?0*(?=.)/, '').replace(/^(\d+)\.0+$/, '$1');
-  return digitsOnly.toUpperCase();
+  const bare = plain.charCodeAt(0) > 57 ? plain : plain.replace(/^'?0*(?=.)/, '').replace(/^(\d+)\.0+$/, '$1');
+  return (bare.endsWith('.') ? bare.slice(0, -1) : bare).toUpperCase();
 }
 
 /** Codes, found again by a code that looks like one of them. */

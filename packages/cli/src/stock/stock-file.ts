@@ -26,6 +26,10 @@ export interface Site {
   items: Map<string, number>;
 }
 
+function isEmpty(cell: string): boolean {
+  return cell.trim() === '';
+}
+
 /** A checked file. It keeps lists of numbers, and no object for a row, so that a million rows stay small. */
 export class StockFile {
   readonly table: Table<Name>;
@@ -82,7 +86,6 @@ export class StockFile {
 
   #isSkipped(row: Row<Name>): boolean {
     if (row.read('quantity', (cell) => /^\s*not stocked\s*$/i.test(cell))) return true;
-    const isEmpty = (cell: string): boolean => cell.trim() === '';
     return this.#flags.skipEmpty === true && (row.read('sku', isEmpty) || row.read('quantity', isEmpty));
   }
 
@@ -90,7 +93,7 @@ export class StockFile {
     if (!this.keyed.has(name)) return undefined;
     const mayBeEmpty = name !== 'location' && name !== 'owner';
     return row.read(name, (cell) =>
-      mayBeEmpty && cell.trim() === '' ? undefined : identifier(this.#text(cell), input.NAME_LENGTH_MAX),
+      mayBeEmpty && isEmpty(cell) ? undefined : identifier(this.#text(cell), input.NAME_LENGTH_MAX),
     );
   }
 

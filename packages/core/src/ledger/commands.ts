@@ -60,6 +60,8 @@ export type MoveCommand = StockCommand<MoveLine>;
 export interface CountCommand extends StockCommand<CountLine> {
   /** When the shelf was counted. What moved since is applied on top, and the answer lists the variances. */
   countedAt?: Time;
+  /** Opening balances: `stale` unless every level is new. As after `receive`, a sale dated earlier is still deducted. */
+  opening?: boolean;
 }
 
 export interface AdjustCommand extends StockCommand {

@@ -22,6 +22,7 @@ import { invalidInput } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
 import { type Later, laterMovements } from './later-movements.ts';
 import { markCounted, markKey, markWatched, readMark } from './marks.ts';
+import { opening } from './opening.ts';
 
 /** A scanner's clock may be this far ahead of the store's. */
 const CLOCK_SKEW_MS = 5 * 60_000;
@@ -159,12 +160,19 @@ function operationOf(count: Count, findings: Findings): Operation<Outcome> {
 }
 
 export function count(command: CountCommand): Operation<Outcome> {
+  if (input.flag(command?.opening, 'opening')) return opening(command);
   const heading = headingOf('count', command);
   const counted = atLocation(heading, input.lines(command.lines, '0 or above'));
   const versions = countedVersions(command);
   const countedAt = input.optionalTime(command.countedAt, 'countedAt');
   const lines = counted.map(
-    (line): CountedLine => ({ ...line, mark: markKey(heading, line.item), version: versions.get(line.item) }),
+    ({ item, quantity, key }): CountedLine => ({
+      item,
+      quantity,
+      key,
+      mark: markKey(heading, item),
+      version: versions.get(item),
+    }),
   );
   const content = fingerprint(heading.notes, lines, [...versions].sort(), countedAt);
   return operationOf({ heading, content, lines, countedAt }, new Map());

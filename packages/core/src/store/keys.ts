@@ -80,6 +80,7 @@ export function itemOfLevel(key: string): string {
 
 /** An item as users write it, without the parts that are defaults. */
 export function parseItemKey(key: string): Item {
+  if (!key.includes('|')) return { sku: unescapePart(key) };
   const [sku = '', grade, type, status] = key.split('|');
   const item: Item = { sku: unescapePart(sku) };
   if (grade) item.grade = unescapePart(grade);

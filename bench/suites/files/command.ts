@@ -1,0 +1,13 @@
+// Runs one command line in a process of its own, and reports its time and peak memory.
+import 'mysql2/promise';
+import '../../../packages/cli/src/config/from-flags.ts';
+import '../../../packages/cli/src/stock/export.ts';
+import '../../../packages/cli/src/stock/import.ts';
+import { main } from '../../../packages/cli/src/main.ts';
+
+// The imports above keep the compiling of sources, which an installed package does not need, out of the time.
+const startMs = performance.now();
+await main(process.argv.slice(2));
+console.log(
+  JSON.stringify({ elapsedMs: performance.now() - startMs, peakMb: process.resourceUsage().maxRSS * 1.024e-3 }),
+);
