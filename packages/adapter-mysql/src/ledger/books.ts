@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import {
   type Books,
   decodePostings,
@@ -15,12 +16,14 @@ import { ownSession, type Session } from './session.ts';
 import { type Shelf, shelvesOf } from './tables.ts';
 
 const PAGE_SIZE = 5000;
+/** A page of large postings takes hundreds of milliseconds, in which the host could answer nothing. */
+const TURN_MS = 10;
 
 async function* allPostings(
   session: Session,
   { table, postings }: Shelf,
 ): AsyncGenerator<{ postings: Posting[]; link: number }> {
-  for (let last = 0; ; ) {
+  for (let [last, turnAt] = [0, performance.now()]; ; ) {
     const behind = `FROM ${table} FORCE INDEX (PRIMARY) WHERE batch>${last}`;
     const sizes = await session.select(`SELECT ${session.pack('entries,bytes')} ${behind} ORDER BY batch LIMIT 500`);
     const headers = sizes
@@ -34,6 +37,9 @@ async function* allPostings(
       const fields = new Fields(row);
       last = fields.number();
       yield { postings: decodePostings(fields.rest()), link: last };
+      if (performance.now() - turnAt < TURN_MS) continue;
+      await setImmediate();
+      turnAt = performance.now();
     }
   }
 }
