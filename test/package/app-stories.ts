@@ -19,7 +19,7 @@ async function withFaults(env: Env) {
   onTestFinished(() => proxy?.stop());
   return {
     env: proxy ? { ...env, MYSQL_URL: proxy.url } : env,
-    losingCommit: async <T>(send: () => Promise<T>) => (await Promise.all([proxy?.dropReply(/COMMIT/), send()]))[1],
+    losingCommit: async <T>(send: () => Promise<T>) => (await Promise.all([proxy?.dropReply(/COMMIT\b/), send()]))[1],
   };
 }
 
