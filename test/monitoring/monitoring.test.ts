@@ -83,10 +83,10 @@ test('the health check names what needs attention', async () => {
 });
 
 test('a ledger whose store fails or hangs is down; behind a router, one such store only degrades it', async () => {
-  const failing = brokenStore(() => Promise.reject(new Error('refused')));
+  const failing = brokenStore(() => Promise.reject(new Error('mysql://shop:secret@db refused')));
   expect(await kucun.checkHealth({ ledger: openLedger(failing) })).toMatchObject({
     status: 'down',
-    problems: [{ message: 'refused' }],
+    problems: [{ message: 'mysql://shop:***@db refused' }],
   });
   const hanging = openLedger(brokenStore(() => new Promise(() => {})));
   expect(await kucun.checkHealth({ ledger: hanging }, { timeoutMs: 20 })).toMatchObject({ status: 'down' });

@@ -1,14 +1,11 @@
 import { Hono } from 'hono';
-import type { StockLedger, SyncClient, Tasks } from 'kucun';
+import type { StockLedger, SyncClient } from 'kucun';
 import { badRequest } from './http.ts';
 import { simulators } from './platforms.ts';
 
-const PLACED = 'demo/orders-placed';
-
 /** Plays the platforms' buyers, and shows what they see. Delete it with the simulators. */
-export async function demoRoutes(ledger: StockLedger, sync: SyncClient, { state }: Tasks): Promise<Hono> {
+export function demoRoutes(ledger: StockLedger, sync: SyncClient): Hono {
   const app = new Hono();
-  const placed = (await state.get<number>(PLACED)) ?? 0;
 
   app.get('/shelves/:shop/:sku', async (c) => {
     const { shop, sku } = c.req.param();
@@ -19,14 +16,10 @@ export async function demoRoutes(ledger: StockLedger, sync: SyncClient, { state 
   });
 
   for (const [name, simulator] of Object.entries(simulators)) {
-    // A simulator numbers its orders alike at each start. Skip the used numbers, which MySQL would take for resends.
-    for (let count = 0; count < placed; count++) simulator.order('none', []);
-
     app.post(`/${name}/orders`, async (c) => {
       const { shop, sku, quantity, steps = ['paid'] } = await c.req.json();
       const isOnShelf = Number.isInteger(quantity) && quantity > 0 && quantity <= (simulator.stock(shop, sku) ?? 0);
       if (!isOnShelf) throw badRequest('The shelf does not offer that.');
-      await state.update<number>(PLACED, (count = 0) => count + 1);
       const orderId = simulator.order(shop, [{ itemId: sku, quantity }]);
       const replies: number[] = [];
       for (const step of steps) replies.push((await simulator.push(orderId, step)).status);

@@ -26,7 +26,7 @@ const sync = createSyncClient({
 // Someone must hear these: `order-uncovered` is a paid order that the shop cannot fill.
 sync.on('alert', (alert) => console.error('Alert:', alert));
 
-const app = createApp().route('/demo', await demoRoutes(ledger, sync, tasks));
+const app = createApp().route('/demo', demoRoutes(ledger, sync));
 for (const platform of Object.keys(platforms)) {
   const handle = sync.orderHandler(platform);
   app.all(`/callbacks/${platform}/*`, (c) => handle(c.req.raw));

@@ -1,3 +1,5 @@
+import { withoutSecrets } from '@kucun/core/adapter';
+
 const REDRAW_MS = 100;
 const LOG_EVERY_MS = 2000;
 const BAR_WIDTH = 30;
@@ -64,13 +66,9 @@ export function report({ json }: { json?: boolean }, value: unknown, lines: read
   else print(lines);
 }
 
-export function withoutPasswords(message: string): string {
-  return message.replace(/(:\/\/[^:/\s]*:).*@/g, '$1***@').replace(/([?&]password\d?=)[^&\s]*/gi, '$1***');
-}
-
 /** All messages pass through here, because any of them may quote an argument that is a URL with a password. */
 export function warn(message: string): void {
-  process.stderr.write(`${withoutPasswords(message).split('\n').map(printable).join('\n')}\n`);
+  process.stderr.write(`${withoutSecrets(message).split('\n').map(printable).join('\n')}\n`);
 }
 
 /** Writes to stderr only: a bar on a terminal, and a line now and then in a log. */

@@ -1,5 +1,5 @@
 import { isKucunError, type Logger } from '@kucun/core';
-import { input, messageOf } from '@kucun/core/adapter';
+import { input, messageOf, withoutSecrets } from '@kucun/core/adapter';
 import type { Context } from 'hono';
 import { accepts } from 'hono/accepts';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
@@ -13,7 +13,7 @@ import { PAGES } from './pages/index.ts';
 import { signInView } from './pages/sign-in.ts';
 import { Pulse } from './pulse.ts';
 import { Objection, type Page, type Site, Visit } from './visit.ts';
-import { type Language, withoutSecrets, Zone } from './wording.ts';
+import { type Language, Zone } from './wording.ts';
 
 const [LANGUAGE, NOTICE] = ['kucun-language', 'kucun-notice'];
 const YEAR_SECONDS = 365 * 24 * 60 * 60;

@@ -1,8 +1,9 @@
 import type { LevelQuery, StockQuantities } from '@kucun/core';
+import { withoutSecrets } from '@kucun/core/adapter';
 import type { Report } from './errands.ts';
 import { type Content, type Html, html } from './html.ts';
 import { href, type View, type Visit } from './visit.ts';
-import { number, withoutSecrets } from './wording.ts';
+import { number } from './wording.ts';
 
 export const PAGE_SIZE = 50;
 const DEFAULTS: Record<string, string> = { owner: 'default', grade: 'standard', type: 'standard', status: 'saleable' };

@@ -26,13 +26,6 @@ export function duration(ms: number): Phrase {
   return [`${count} ${en}`, `${count} ${zh}`];
 }
 
-/** A server's message may quote the address that it was given. */
-export function withoutSecrets(message: string): string {
-  return message
-    .replace(/(:\/\/[^:/\s]*:)\S*@/g, '$1***@')
-    .replace(/([?&]\w{0,32}(?:password|secret|token|key|sig)\w{0,32}=)[^&\s]*/gi, '$1***');
-}
-
 /** Writes and reads times in one zone. */
 export class Zone {
   readonly name: string;

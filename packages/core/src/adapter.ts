@@ -42,7 +42,7 @@ export * from './store/record-port.ts';
 export { repost } from './store/repost.ts';
 export { commandName, missingFrom, type Witness, witnessOf } from './store/witness.ts';
 export { afterMicrotasks, Batcher, overloaded, sharedRuns } from './support/batcher.ts';
-export { invalidInput, messageOf } from './support/errors.ts';
+export { invalidInput, messageOf, withoutSecrets } from './support/errors.ts';
 export { chunks, groupBy, pages, readAhead } from './support/pages.ts';
 export type * from './sync/port.ts';
 export type * from './tasks/port.ts';

@@ -1,13 +1,13 @@
 import type { Client } from '@elastic/elasticsearch';
 import type { Migratable } from '@kucun/adapter-mysql';
 import { isKucunError, type Replicator } from '@kucun/core';
-import { messageOf } from '@kucun/core/adapter';
+import { messageOf, withoutSecrets } from '@kucun/core/adapter';
 import type { Setup } from '../config/config.ts';
 import type { SetupFlags } from '../config/flags.ts';
 import type { Server } from '../config/servers.ts';
 import { withSetup } from '../config/setup.ts';
 import { EXIT } from '../exit.ts';
-import { counted, report, withoutPasswords } from '../terminal.ts';
+import { counted, report } from '../terminal.ts';
 import type { Finding } from './finding.ts';
 import { examineMysql } from './mysql.ts';
 import { examineRedis } from './redis.ts';
@@ -69,7 +69,7 @@ async function examine(subject: string, finding: Promise<Finding[]>): Promise<Ex
   try {
     return { subject, findings: await finding };
   } catch (error) {
-    return { subject, findings: [], failure: withoutPasswords(messageOf(error)) };
+    return { subject, findings: [], failure: withoutSecrets(messageOf(error)) };
   }
 }
 

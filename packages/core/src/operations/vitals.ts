@@ -3,7 +3,7 @@ import type { SinkStatus } from '../replication/lane.ts';
 import { membersOf } from '../routing/members.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
-import { messageOf } from '../support/errors.ts';
+import { messageOf, withoutSecrets } from '../support/errors.ts';
 import { atMost } from '../support/waiting.ts';
 import type { Account } from '../sync/accounts.ts';
 import type { SyncStatus } from '../sync/progress.ts';
@@ -60,7 +60,7 @@ export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vital
       result.failure = undefined;
     };
     const failed = (error: unknown): void => {
-      result.failure = messageOf(error);
+      result.failure = withoutSecrets(messageOf(error));
     };
     reads.push(read().then(done, failed));
   }

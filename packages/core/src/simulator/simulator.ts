@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -35,7 +35,8 @@ export abstract class Simulator {
   #faults: Sim.InjectedFault[] = [];
   #target: Sim.PushTarget | undefined;
   #draws = 0;
-  #nextId: bigint = 5_000_000_000_000_000_001n;
+  /** 19 digits, and other at each start: a host's stored orders would make used ids look like resends. */
+  #nextId: bigint = 5_000_000_000_000_000_001n + BigInt(randomInt(10 ** 12)) * 1_000_000n;
 
   constructor(options: Limits) {
     this.options = options;

@@ -45,3 +45,10 @@ export function invalidInput(message: string): KucunError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message || String((error as { code?: unknown }).code) : String(error);
 }
+
+/** A server's message may quote the address that it was given. */
+export function withoutSecrets(message: string): string {
+  return message
+    .replace(/(:\/\/[^:/\s]*:).*@/g, '$1***@')
+    .replace(/([?&]\w{0,32}(?:password|secret|token|key|sig)\w{0,32}=)[^&\s]*/gi, '$1***');
+}

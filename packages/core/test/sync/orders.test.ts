@@ -22,8 +22,9 @@ describe.each(NAMES)('orders from %s', (name) => {
     const id = sim.order('s', two);
     for (const { status } of await Promise.all([sim.push(id, 'paid'), sim.push(id, 'paid')])) expect(status).toBe(200);
     expect(await c.shelves('A')).toEqual([8, 8, 8]);
+    expect(id).toMatch(/^\d{18}1$/);
     expect(c.events).toMatchObject([
-      { kind: 'paid', orderId: '5000000000000000001', shop: 's', location: 'l', lines: [{ sku: 'A', units: 2 }] },
+      { kind: 'paid', orderId: id, shop: 's', location: 'l', lines: [{ sku: 'A', units: 2 }] },
     ]);
     expect(await c.ledger.reservation(c.events[0])).toMatchObject({ state: 'held', expiresAt: null, channel: name });
     await sim.push(id, 'completed');

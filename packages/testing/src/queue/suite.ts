@@ -1,7 +1,14 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { type ConsumeOptions, type NewMessage, partitionOf, type Queue, type QueueMessage } from '@kucun/core';
+import {
+  type ConsumeOptions,
+  isKucunError,
+  type NewMessage,
+  partitionOf,
+  type Queue,
+  type QueueMessage,
+} from '@kucun/core';
 import type { ConformanceCase } from '../conformance-case.ts';
 import { eventually } from '../waiting.ts';
 
@@ -114,14 +121,17 @@ const cases: Record<string, (scene: Scene) => Promise<void>> = {
       seen.push(...batch.messages);
       busy.delete(batch.partition);
     };
-    const consumers = [queue, peer].map((one) => listen({ handle, batchSizeMax: 20, concurrency: 4 }, one));
     await queue.publish(topic, messages);
+    const consumers = [queue, peer].map((one) => listen({ handle, batchSizeMax: 20, concurrency: 4 }, one));
     await drained();
+    // A server may turn away one of two that join at once. That one joins again, and a batch may then come twice.
+    const errors = consumers.flatMap((consumer) => consumer.errors);
     assert.deepEqual(
-      consumers.flatMap(({ errors }) => errors),
+      errors.filter((error) => !isKucunError(error, 'UNAVAILABLE')),
       [],
     );
-    assert.deepEqual(byKey(seen), byKey(messages));
+    const firstTimes = new Map(seen.map((message) => [`${message.key} ${message.offset}`, message]));
+    assert.deepEqual(byKey(errors.length > 0 ? [...firstTimes.values()] : seen), byKey(messages));
   },
 
   async 'gives each group every message, at its own pace'({ queue, topic, listen, drained }) {
