@@ -13,7 +13,7 @@ function bytesOf(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
 
-class MemoryTaskStore implements TaskStore {
+export class MemoryTaskStore implements TaskStore {
   readonly #clock: Clock;
   readonly #byKey: Map<string, TaskRow> = new Map();
   readonly #byPlace: Map<string, TaskRow> = new Map();
