@@ -65,10 +65,10 @@ describeWith('mysql', 'migrations', () => {
     expect(await ledger.receive(receipt)).toEqual(OK);
   });
 
-  test("a newer release's tables are refused", async () => {
+  test("tables that shut this release out are refused", async () => {
     const prefix = unique('newer');
     await mysqlStore({ pool: db.pool(), tablePrefix: prefix }).migrate();
-    await db.query(`UPDATE ${prefix}schema SET version=version+1`);
+    await db.query(`UPDATE ${prefix}schema SET oldest=version+1`);
     const { store, ledger } = open(prefix);
     await expect(store.migrate()).rejects.toMatchObject({
       code: 'SCHEMA_MISMATCH',

@@ -49,7 +49,7 @@ describeWith('mysql', 'mysqlTasks', () => {
     await leader.start();
     await vi.waitFor(() => expect(leader.active).toBe(true), 10_000);
     await leader.stop();
-    await pool.query("UPDATE later_schema SET version=version+1 WHERE part='tasks'");
+    await pool.query("UPDATE later_schema SET oldest=version+1 WHERE part='tasks'");
     await expect(tasks.state.set('k', 1)).rejects.toMatchObject({ code: 'SCHEMA_MISMATCH' });
   });
 

@@ -51,9 +51,8 @@ export function failureOf(error: unknown): Failure {
 export function unavailable(cause: unknown): KucunError {
   if (isKucunError(cause)) return cause;
   if (failureOf(cause) === 'schema') {
-    return new KucunError('SCHEMA_MISMATCH', `The tables are not ready (${messageOf(cause)}). Run migrate().`, {
-      cause,
-    });
+    const remedy = 'Run migrate(). If a later release has migrated them, upgrade kucun in this process.';
+    return new KucunError('SCHEMA_MISMATCH', `The tables are not ready (${messageOf(cause)}). ${remedy}`, { cause });
   }
   return new KucunError('UNAVAILABLE', `MySQL failed (${messageOf(cause)}). Nothing was written; try again.`, {
     cause,

@@ -43,7 +43,7 @@ async function examineServer(server: Server, { ledger }: Setup): Promise<Finding
 
 async function examineSchema(schema: Migratable): Promise<Finding[]> {
   const { ok, version, required } = await schema.checkSchema();
-  const consequence = `This release needs version ${required}, and refuses any other.`;
+  const consequence = `This release needs version ${required}, and refuses these tables.`;
   const remedy = version < required ? 'kucun migrate' : 'Upgrade kucun.';
   return ok ? [] : [{ severity: 'fault', setting: 'version', value: String(version), consequence, remedy }];
 }

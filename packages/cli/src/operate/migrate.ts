@@ -21,9 +21,14 @@ interface Step {
 async function migrate(setup: Setup, { check, sql }: MigrateFlags): Promise<Step[]> {
   const steps: Step[] = [];
   for (const [name, schema] of Object.entries(partOf(setup, 'schemas'))) {
-    const { version, required } = await schema.checkSchema();
-    if (version > required) throw new Error(`The tables of ${name} are newer than this release. Upgrade kucun.`);
-    steps.push({ name, from: version, to: required, sql: sql ? schema.migrationSql(version) : undefined });
+    const { ok, version, required } = await schema.checkSchema();
+    if (!ok && version > required) throw new Error(`The tables of ${name} are newer than this release. Upgrade kucun.`);
+    steps.push({
+      name,
+      from: version,
+      to: ok ? version : required,
+      sql: sql ? schema.migrationSql(version) : undefined,
+    });
   }
   if (!check && !sql) await migrateAll(setup);
   return steps;
