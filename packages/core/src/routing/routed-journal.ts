@@ -37,7 +37,7 @@ export class RoutedJournal implements StoreJournal {
 
   /** A store that is down holds back only its own entries. The read fails once the others have none left to give. */
   async read(after: string, limit: number): Promise<PostingPage> {
-    const places = this.#parse(after);
+    const places = await this.#placesOf(after);
     const share = Math.ceil(limit / places.length);
     const reads = await Promise.allSettled(
       this.#journals.map((journal, index) => journal.read(places[index] as string, share)),
@@ -70,13 +70,23 @@ export class RoutedJournal implements StoreJournal {
 
   /** Each store keeps its own part, so that it knows how far its readers are. */
   async saveCursor(reader: string, cursor: string | undefined): Promise<void> {
-    const places = cursor === undefined ? [] : this.#parse(cursor);
+    const places = cursor === undefined ? [] : await this.#placesOf(cursor);
     await Promise.all(this.#journals.map((journal, index) => journal.saveCursor(reader, places[index])));
   }
 
   #format(places: readonly string[]): string {
     if (places.every((place) => place === JOURNAL_START)) return JOURNAL_START;
     return places.map((place, index) => `${this.#names[index]}=${place}`).join('&');
+  }
+
+  /** A cursor from before there was a router names no store. It belongs to the one whose journal has its entry. */
+  async #placesOf(cursor: string): Promise<string[]> {
+    if (cursor === JOURNAL_START || cursor.includes('=')) return this.#parse(cursor);
+    const reads = this.#journals.map((journal, index) => journal.read(cursor, 1).then(() => index));
+    const owner = await Promise.any(reads).catch(({ errors }: AggregateError) => {
+      throw errors.find((error) => !isKucunError(error, 'JOURNAL_REWOUND')) ?? errors[0];
+    });
+    return this.#parse(JOURNAL_START).with(owner, cursor);
   }
 
   #parse(cursor: string): string[] {
