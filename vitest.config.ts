@@ -2,8 +2,8 @@ import { defineConfig } from 'vitest/config';
 import { entryPoints } from './scripts/workspaces.ts';
 
 // Tests run on the sources, never on an earlier build.
-const alias = entryPoints().map(({ specifier, source }) => ({
-  find: new RegExp(`^${specifier}$`),
+const alias = entryPoints().map(({ specifier, rootSpecifier, source }) => ({
+  find: new RegExp(`^(?:${specifier}|${rootSpecifier})$`),
   replacement: source,
 }));
 

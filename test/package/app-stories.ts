@@ -161,5 +161,18 @@ async function unitTesting(folder: string, env: Env) {
   expect(await run(folder, ['npm', 'start'], { ...NO_SERVERS, ...env })).toMatch(/pass 5\b[\s\S]+fail 0\b/);
 }
 
+async function movingOver(folder: string, env: Env) {
+  const running = run(folder, ['npm', 'start'], { ...NO_SERVERS, ...env });
+  if (env.MYSQL_URL) expect((await running).match(/with equal books/g)).toHaveLength(4);
+  else await expect(running).rejects.toThrow('Set MYSQL_URL');
+}
+
 /** What a user does with each folder of examples/. */
-export const stories = { checkout, 'flash-sale': flashSale, chain, snapshots, 'unit-testing': unitTesting };
+export const stories = {
+  checkout,
+  'flash-sale': flashSale,
+  chain,
+  snapshots,
+  'unit-testing': unitTesting,
+  'moving-over': movingOver,
+};

@@ -77,7 +77,7 @@ export function describeApps(scratch: string, installed: string): void {
     for (const app of apps) {
       const story = (env: Env) => stories[app as keyof typeof stories](join(scratch, app), env);
       const also = alsoNeeds[app];
-      it(`${app} runs in memory`, () => story({}));
+      it(`${app} runs with no server, or says which it needs`, () => story({}));
       describeWith(also ? ['mysql', also] : 'mysql', app, () => {
         it('runs on real servers', async () => story(await openServers(also)));
       });
