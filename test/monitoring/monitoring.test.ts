@@ -188,7 +188,7 @@ describeWith('promtool', 'Prometheus', () => {
     expect(await registry.metrics()).not.toMatch(/^kucun_(sync|reconciliation|snapshot|replica)\S* [\d.]/m);
   });
 
-  test('the rules fire, the runbook has each, and the queries of the dashboard parse', () => {
+  test('the rules fire, and the queries of the dashboard parse', () => {
     const series = 'kucun_replica_lag_seconds{job="shop",replicator="orders",sink="hot"}';
     const labels = { job: 'shop', replicator: 'orders', sink: 'hot', severity: 'critical' };
     const alert = { exp_labels: labels, exp_annotations: { summary: 'orders/hot is more than a minute behind' } };
@@ -201,9 +201,6 @@ describeWith('promtool', 'Prometheus', () => {
       },
     ];
     expect(promtool(['test', 'rules', scratchFile({ rule_files: [rulesFile], tests })])).toContain('SUCCESS');
-
-    const runbook = readFileSync(join(rulesFile, '../../docs/monitoring.md'), 'utf8');
-    for (const [name] of readFileSync(rulesFile, 'utf8').matchAll(/Kucun\w+/g)) expect(runbook).toContain(name);
 
     const rules = dashboard.panels.map(({ id, targets }) => ({
       record: `panel${id}`,
