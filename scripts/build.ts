@@ -1,5 +1,5 @@
 // Builds the package in the working directory: one of packages/*, or the root, which holds them all.
-import { readdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { build, type InlineConfig, type Rolldown } from 'tsdown';
 import { ROOT, type Workspace, workspaces } from './workspaces.ts';
@@ -69,3 +69,5 @@ const config: InlineConfig = {
 };
 
 await build(config);
+// npm packs a licence only from the package's own folder.
+if (!isRoot) copyFileSync(join(ROOT, 'LICENSE'), join(cwd, 'LICENSE'));
