@@ -1,10 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createConnection as createCallbackConnection } from 'mysql2';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../../../test/servers/index.ts';
 import { eventually, OK, outcome, REPLAYED, unique, useDatabase } from './fixture.ts';
 
 const rowsOnly = (connection) => ({ query: async (sql, params) => (await connection.query(sql, params))[0] });
+/** Passes on no reply to a write, as Prisma does. */
+const selectsOnly = (connection) => ({
+  query: async (sql) => {
+    const [result] = await connection.query(sql);
+    return Array.isArray(result) ? result : [];
+  },
+});
+const REPLIES = { 'with replies': rowsOnly, 'without replies': selectsOnly };
 
 describeWith('mysql', "the host's transaction", () => {
   const db = useDatabase();
@@ -16,6 +24,7 @@ describeWith('mysql', "the host's transaction", () => {
       { query: (sql, params) => connection.query(sql, params) },
     ],
     'a wrapper that gives rows': async (connection) => [connection, rowsOnly(connection)],
+    'a wrapper that gives no reply to a write': async (connection) => [connection, selectsOnly(connection)],
     'a wrapper that gives rows as arrays': async () => {
       const connection = await db.connect({ rowsAsArray: true });
       return [connection, rowsOnly(connection)];
@@ -80,7 +89,7 @@ describeWith('mysql', "the host's transaction", () => {
     const { pool, ledger, command, level } = await db.shop({ stock: { A: 5 } });
     const ended = await db.begin();
     await ended.commit();
-    for (const transaction of [await db.connect(), ended, pool]) {
+    for (const transaction of [await db.connect(), ended, pool, selectsOnly(ended)]) {
       expect(await outcome(ledger.reserve(command('order', { A: 1 }), { transaction }))).toBe('INVALID_INPUT');
     }
     expect(await level('A')).toEqual([5, 0]);
@@ -277,49 +286,56 @@ describeWith('mysql', "the host's transaction", () => {
     expect(await level('A')).toEqual([5, 0]);
   });
 
-  /** Runs `trouble` in place of a command's first statement, then of its second, and so on. Gives each outcome. */
-  async function atEachStatement(shop, trouble) {
-    const connection = await db.connect();
-    const told = [];
-    for (let at = 0; ; at++) {
-      let sent = 0;
-      const query = async (sql) => {
-        if (sent++ === at) await trouble(connection);
-        return connection.query(sql);
-      };
-      await connection.beginTransaction();
-      const result = await outcome(
-        shop.ledger.reserve(shop.command(`order-${at}`, { A: 1 }), { transaction: { query } }),
-      );
-      await connection[sent > at ? 'commit' : 'rollback']();
-      if (sent <= at) return told;
-      told.push(result);
+  describe.each(Object.keys(REPLIES))('%s', (replies) => {
+    /** Runs `trouble` in place of a command's first statement, then of its second, and so on. Gives each outcome. */
+    async function atEachStatement(shop, trouble) {
+      const connection = await db.connect();
+      const told = [];
+      for (let at = 0; ; at++) {
+        let sent = 0;
+        const query = async (sql) => {
+          if (sent++ === at) await trouble(connection);
+          return connection.query(sql);
+        };
+        await connection.beginTransaction();
+        const result = await outcome(
+          shop.ledger.reserve(shop.command(`order-${at}`, { A: 1 }), { transaction: REPLIES[replies]({ query }) }),
+        );
+        await connection[sent > at ? 'commit' : 'rollback']();
+        if (sent <= at) return told;
+        told.push(result);
+      }
     }
-  }
 
-  test('a statement that fails leaves nothing of its command, even if the host commits', async () => {
-    const shop = await db.shop({ tablePrefix: unique('fail'), stock: { A: 50 } });
-    const told = await atEachStatement(shop, () => Promise.reject(new Error('refused by a proxy')));
-    expect(new Set(told)).toEqual(new Set(['UNAVAILABLE']));
-    expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
-  });
+    test('a statement that fails leaves nothing of its command, even if the host commits', async () => {
+      const shop = await db.shop({ tablePrefix: unique('fail'), stock: { A: 50 } });
+      const told = await atEachStatement(shop, () => Promise.reject(new Error('refused by a proxy')));
+      expect(new Set(told)).toEqual(new Set(['UNAVAILABLE']));
+      expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
+    });
 
-  // As when the host runs the command in a Promise.all beside a query of its own that fails.
-  test('a rollback while a command is under way leaves nothing of it', async () => {
-    const shop = await db.shop({ tablePrefix: unique('early'), stock: { A: 50 } });
-    await atEachStatement(shop, (connection) => connection.rollback());
-    expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
-  });
+    // As when the host runs the command in a Promise.all beside a query of its own that fails.
+    test('a rollback while a command is under way leaves nothing of it', async () => {
+      const shop = await db.shop({ tablePrefix: unique('early'), stock: { A: 50 } });
+      await atEachStatement(shop, (connection) => connection.rollback());
+      expect(await shop.ledger.verify()).toMatchObject({ ok: true, entries: 1, holds: 0 });
+    });
 
-  test("the host's own inserts between a command's statements leave its history whole", async () => {
-    const tablePrefix = unique('mixed');
-    const shop = await db.shop({ tablePrefix, stock: { A: 50 } });
-    await db.query(`CREATE TABLE ${tablePrefix}orders (id SERIAL) AUTO_INCREMENT=9000`);
-    const told = await atEachStatement(shop, (connection) =>
-      connection.query(`INSERT INTO ${tablePrefix}orders VALUES ()`),
-    );
-    const kinds = [];
-    for await (const { kind } of shop.ledger.history({ location: shop.location, sku: 'A' })) kinds.push(kind);
-    expect(kinds).toEqual([...told.map(() => 'reserve'), 'receive']);
+    test("the host's own inserts between a command's statements leave its history whole", async () => {
+      const tablePrefix = unique('mixed');
+      const shop = await db.shop({ tablePrefix, stock: { A: 50 } });
+      await db.query(`CREATE TABLE ${tablePrefix}orders (id SERIAL) AUTO_INCREMENT=9000`);
+      const told = await atEachStatement(shop, (connection) =>
+        connection.query(`INSERT INTO ${tablePrefix}orders VALUES ()`),
+      );
+      const kinds = [];
+      for await (const { kind } of shop.ledger.history({ location: shop.location, sku: 'A' })) kinds.push(kind);
+      expect(kinds).toEqual([...told.map(() => 'reserve'), 'receive']);
+    });
+
+    test('a new order takes few statements', async () => {
+      const told = await atEachStatement(await db.shop({ stock: { A: 50 } }), () => {});
+      expect(told).toHaveLength(replies === 'with replies' ? 9 : 12);
+    });
   });
 });

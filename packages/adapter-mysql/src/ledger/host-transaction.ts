@@ -2,6 +2,7 @@ import { type HostTransaction, KucunError } from '@kucun/core';
 import {
   type Applied,
   chunks,
+  type Draft,
   handedOver,
   invalidInput,
   type JoinedTransaction,
@@ -16,9 +17,9 @@ import type { CommitWatch } from './commit-watch.ts';
 import type { Context } from './context.ts';
 import { tooLargeForServer } from './group-commit.ts';
 import { hostSession, type Session } from './session.ts';
-import { byteOrder, KEYS_PER_SELECT, readState } from './state.ts';
+import { byteOrder, KEYS_PER_SELECT, readState, type State, type StateQuery } from './state.ts';
 import { Tripwire } from './tripwire.ts';
-import { TooLarge, writeDraftFenced } from './write.ts';
+import { TooLarge, writePostingsFenced, writeRecordsFenced } from './write.ts';
 
 const SAVEPOINT = 'kucun';
 
@@ -54,6 +55,24 @@ async function dropClaims(session: Session, table: string, unused: readonly stri
       `DELETE claimed FROM ${table} claimed FORCE INDEX (PRIMARY) WHERE name IN (${literals(keys)}) AND version=0`,
     );
   }
+}
+
+interface Outcome {
+  readonly state: State;
+  readonly draft: Draft;
+  readonly verdict: Verdict;
+}
+
+function decideOne(state: State, operation: Operation): Outcome {
+  const { draft, verdicts } = decideAll(state, [operation]);
+  return { state, draft, verdict: verdicts[0] as Verdict };
+}
+
+function passesGuard(writing: Promise<void>): Promise<boolean> {
+  return writing.then(
+    () => true,
+    (error: unknown) => (failureOf(error) === 'guard' ? false : Promise.reject(error)),
+  );
 }
 
 /** Runs operations inside hosts' own transactions, leaving the commit to them. */
@@ -95,8 +114,8 @@ export class HostTransactions {
   async #begin(session: Session, connection: string): Promise<Tripwire> {
     const tripwire = new Tripwire(session, this.#context.tables.tripwires);
     try {
-      await session.run(`SAVEPOINT ${SAVEPOINT}`);
-      await tripwire.place();
+      const reply = await session.run(`SAVEPOINT ${SAVEPOINT}`);
+      await tripwire.place(reply !== undefined);
       this.#lost.delete(connection);
       return tripwire;
     } catch (error) {
@@ -136,28 +155,44 @@ export class HostTransactions {
     tripwire: Tripwire,
   ): Promise<{ verdict: Verdict; hasDue: boolean }> {
     const { tables, packetBytesMax } = this.#context;
-    const { location, levels, records } = operation;
-    await claim(session, tables.levels, levels);
-    await claim(session, tables.records, records);
-    const state = await readState(session, tables, { locations: [location], levels, records, lock: true });
-    if (state.handed.has(location)) throw handedOver(location, true);
-    const { draft, verdicts } = decideAll(state, [operation]);
-    const verdict = verdicts[0] as Verdict;
-
-    const unusedLevels = levels.filter((key) => state.levels.get(key)?.version === 0 && !draft.levels.has(key));
-    await dropClaims(session, tables.levels, unusedLevels);
-    await dropClaims(
-      session,
-      tables.records,
-      records.filter((key) => !draft.record(key)),
-    );
+    const { state, draft, verdict } = await this.#decideAndRecord(session, operation, tripwire);
+    const unused = operation.levels.filter((key) => state.levels.get(key)?.version === 0 && !draft.levels.has(key));
+    await dropClaims(session, tables.levels, unused);
     if (verdict.short) await readState(session, tables, { due: true }, state);
     const { posting } = verdict;
     if (posting) {
-      const batch = await writeDraftFenced(session, tables, state, draft, packetBytesMax, tripwire);
+      const batch = await writePostingsFenced(session, tables, state, draft, packetBytesMax, tripwire);
       if (afterCommit) this.#watch.add(batch, () => afterCommit(posting));
     }
     await tripwire.remove(posting && state.insertId);
     return { verdict, hasDue: state.hasDue };
+  }
+
+  /** A new id is not read first, since its write fails if it is used. Any other record is locked and read. */
+  async #decideAndRecord(session: Session, operation: Operation, tripwire: Tripwire): Promise<Outcome> {
+    const { tables, packetBytesMax } = this.#context;
+    const { location, levels, records, assumed } = operation;
+    const readLocked = async (query: StateQuery, earlier?: State): Promise<State> => {
+      await claim(session, tables.records, query.records ?? []);
+      const state = await readState(session, tables, { ...query, lock: true }, earlier);
+      if (state.handed.has(location)) throw handedOver(location, true);
+      return state;
+    };
+    const write = ({ state, draft }: Outcome): Promise<void> =>
+      writeRecordsFenced(session, tables, state, draft, packetBytesMax, tripwire);
+
+    await claim(session, tables.levels, levels);
+    const looksNew = assumed?.length === 1 && assumed[0] === undefined;
+    const state = await readLocked({ locations: [location], levels, records: looksNew ? [] : records });
+    if (looksNew) {
+      const guess = decideOne(state, operation);
+      if (guess.draft.records.size === 1 && (await passesGuard(write(guess)))) return guess;
+      await readLocked({ records }, state);
+    }
+    const outcome = decideOne(state, operation);
+    const unused = records.filter((key) => !outcome.draft.record(key));
+    await dropClaims(session, tables.records, unused);
+    await write(outcome);
+    return outcome;
   }
 }

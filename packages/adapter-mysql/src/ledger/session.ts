@@ -10,8 +10,14 @@ export interface Session {
   /** The select list for these columns. Only the last may hold a line break. */
   pack(columns: string): string;
   select(sql: string): Promise<string[]>;
-  /** A host's transaction does not tell how many rows were written. */
-  run(sql: string): Promise<Written | undefined>;
+  /** Some ORMs do not pass the server's reply on. */
+  run(sql: string): Promise<Reply | undefined>;
+}
+
+/** The server's reply to a statement that selects nothing. */
+export interface Reply extends Written {
+  readonly insertId?: number | string;
+  readonly serverStatus?: number;
 }
 
 function joined(columns: string): string {
@@ -41,6 +47,11 @@ function onlyValue(row: unknown): string {
   return typeof row === 'object' && row !== null ? onlyValue(Object.values(row)[0]) : String(row);
 }
 
+function replyOf(result: unknown): Reply | undefined {
+  const reply = (Array.isArray(result) ? result[0] : result) as Reply | undefined;
+  return typeof reply?.serverStatus === 'number' ? reply : undefined;
+}
+
 export function hostSession(transaction: HostTransaction, timeoutMs: number): Session {
   const { promise } = transaction as { promise?: () => HostTransaction };
   const target = typeof promise === 'function' ? promise.call(transaction) : transaction;
@@ -50,6 +61,6 @@ export function hostSession(transaction: HostTransaction, timeoutMs: number): Se
     // Hex comes through any character set.
     pack: (columns) => `HEX(${joined(columns)}) AS packed`,
     select: async (sql) => rowsOf(await send(sql)).map((row) => Buffer.from(onlyValue(row), 'hex').toString()),
-    run: async (sql) => void (await send(sql)),
+    run: (sql) => send(sql).then(replyOf),
   };
 }

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Session } from './session.ts';
 
+const IN_TRANSACTION = 1;
+
 /**
  * A row that lasts for one command in a host's transaction. The host may roll back between two of our statements, as
  * when a query beside ours fails, and the rest would then each commit alone. So every write first looks for this row.
@@ -18,12 +20,15 @@ export class Tripwire {
     this.zero = `(SELECT IF(COUNT(*),0,~0+COUNT(*)+1) FROM ${table} WHERE name=${this.#name})`;
   }
 
-  /** Fails with `no-savepoint` unless the row went into an open transaction. */
-  async place(): Promise<void> {
-    await this.#session.run('SAVEPOINT kucun_open');
+  /**
+   * Fails with `no-savepoint` unless the row went into an open transaction. The server's reply tells that. Where replies
+   * are hidden, so does a savepoint that outlives the insert.
+   */
+  async place(seesReplies: boolean): Promise<void> {
+    if (!seesReplies) await this.#session.run('SAVEPOINT kucun_open');
     try {
-      await this.#session.run(`INSERT INTO ${this.#table} (name) VALUES (${this.#name})`);
-      await this.#session.run('RELEASE SAVEPOINT kucun_open');
+      const reply = await this.#session.run(`INSERT INTO ${this.#table} (name) VALUES (${this.#name})`);
+      if (!((reply?.serverStatus ?? 0) & IN_TRANSACTION)) await this.#session.run('RELEASE SAVEPOINT kucun_open');
     } catch (error) {
       await this.remove();
       throw error;

@@ -9,7 +9,7 @@ import {
   UNSEEN_LEVEL,
 } from '@kucun/core/adapter';
 import { literal } from '../database/sql.ts';
-import type { Session } from './session.ts';
+import type { Reply, Session } from './session.ts';
 import { KEYS_PER_SELECT, type State } from './state.ts';
 import type { Tables } from './tables.ts';
 import type { Tripwire } from './tripwire.ts';
@@ -116,18 +116,30 @@ function* statementsOf(tables: Tables, state: State, draft: Draft): Generator<St
 }
 
 /** Writes a draft's postings, leaving the commit to the caller. */
-export function writeDraft(
+export async function writeDraft(
   session: Session,
   tables: Tables,
   state: State,
   draft: Draft,
   packetBytesMax: number,
 ): Promise<void> {
-  return send(session, statementsOf(tables, state, draft), packetBytesMax);
+  await send(session, statementsOf(tables, state, draft), packetBytesMax);
 }
 
-/** The same where a host's own statements may come between ours. Gives the journal batch. */
-export async function writeDraftFenced(
+/** The same where a host's own statements may come between ours: first the records. */
+export async function writeRecordsFenced(
+  session: Session,
+  tables: Tables,
+  state: State,
+  draft: Draft,
+  packetBytesMax: number,
+  tripwire: Tripwire,
+): Promise<void> {
+  await send(session, recordStatements(tables.records, state, draft, `+${tripwire.zero}`), packetBytesMax);
+}
+
+/** Then the journal and the levels. Gives the journal batch. */
+export async function writePostingsFenced(
   session: Session,
   tables: Tables,
   state: State,
@@ -137,29 +149,37 @@ export async function writeDraftFenced(
 ): Promise<number> {
   const fence = `+${tripwire.zero}`;
   const mark = newMark();
-  await send(session, recordStatements(tables.records, state, draft, fence), packetBytesMax);
-  await send(session, [journalStatement(tables.journal, draft, mark + fence)].values(), packetBytesMax);
+  const reply = await send(session, [journalStatement(tables.journal, draft, mark + fence)].values(), packetBytesMax);
   // By now LAST_INSERT_ID() may be the host's.
-  const [batch = '0'] = await session.select(
-    `SELECT ${session.pack('batch')} FROM ${tables.journal} FORCE INDEX (placed) ` +
-      `WHERE last_position=0 AND mark=${mark} ORDER BY batch DESC LIMIT 1`,
-  );
-  await send(session, levelStatements(tables.levels, state, draft, batch + fence), packetBytesMax);
+  const [batch] = reply?.insertId
+    ? [reply.insertId]
+    : await session.select(
+        `SELECT ${session.pack('batch')} FROM ${tables.journal} FORCE INDEX (placed) ` +
+          `WHERE last_position=0 AND mark=${mark} ORDER BY batch DESC LIMIT 1`,
+      );
+  await send(session, levelStatements(tables.levels, state, draft, `${batch ?? 0}${fence}`), packetBytesMax);
   return Number(batch);
 }
 
-async function send(session: Session, statements: Iterator<Statement, void>, packetBytesMax: number): Promise<void> {
+/** Gives the last reply. */
+async function send(
+  session: Session,
+  statements: Iterator<Statement, void>,
+  packetBytesMax: number,
+): Promise<Reply | undefined> {
+  let reply: Reply | undefined;
   for (let statement = statements.next().value; statement; ) {
     const { sql, affectedRowsMin = 0 } = statement;
     if (sql.length >= packetBytesMax) throw new TooLarge();
     const running = session.run(sql);
     // The next statement is built while the server works on this one.
     statement = statements.next().value;
-    const written = await running;
-    if (written && written.affectedRows < affectedRowsMin) {
+    reply = await running;
+    if (reply && reply.affectedRows < affectedRowsMin) {
       throw Object.assign(new Error('a record has gone since it was read'), { errno: 1690 });
     }
   }
+  return reply;
 }
 
 /** Tells the tier that decides for a location to take these postings' keys from the record again. */
