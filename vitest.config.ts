@@ -1,5 +1,7 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { entryPoints } from './scripts/workspaces.ts';
+import { LongFilesFirst } from './test/servers/long-files-first.ts';
 
 // Tests run on the sources, never on an earlier build.
 const alias = entryPoints().map(({ specifier, rootSpecifier, source }) => ({
@@ -13,6 +15,9 @@ export default defineConfig({
     include: ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts'],
     // Vitest otherwise empties a style sheet, even one that is imported as text.
     css: { include: /\?raw$/ },
+    // Vitest would leave one of two cores idle. So every file shares the servers with another.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
+    sequence: { sequencer: LongFilesFirst },
     testTimeout: 30_000,
     hookTimeout: 60_000,
     globalSetup: 'test/servers/global-setup.ts',
