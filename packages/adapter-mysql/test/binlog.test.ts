@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { Readable } from 'node:stream';
 import { mysqlBinlog } from '@kucun/adapter-mysql';
 import { createReplicator, memorySink, memoryTasks } from '@kucun/core';
 import fc from 'fast-check';
@@ -135,7 +136,11 @@ describeWith('private mysql', 'mysqlBinlog', () => {
       insert(1),
     );
     const { rows, alerts } = await replicate({
-      connection: { uri: url, timezone: '+08:00', decimalNumbers: true, dateStrings: false },
+      connection: {
+        uri: `${url}?decimalNumbers=true&rowsAsArray=true&nestTables=true&compress=true`,
+        timezone: '+08:00',
+        dateStrings: false,
+      },
     });
     // The second transaction finds its table already described.
     await run(insert(2), 'DELETE FROM orders WHERE id=2', insert(2));
@@ -192,6 +197,36 @@ describeWith('private mysql', 'mysqlBinlog', () => {
     await other.query('INSERT IGNORE INTO orders (id) VALUES (3)').finally(() => other.end());
     expect(await rows()).toEqual(await (await replicate()).rows());
     expect(alerts[0]).toMatch(/is copying all rows again, because/);
+  });
+
+  it.each([
+    ['partial JSON', "SET binlog_row_value_options='PARTIAL_JSON'", "UPDATE orders SET value=JSON_SET(value,'$[0]',2)"],
+    [
+      'LOAD DATA as a statement',
+      "SET binlog_format='STATEMENT'",
+      "LOAD DATA LOCAL INFILE 'ids' INTO TABLE orders (id)",
+    ],
+  ])('copies afresh after a session has logged %s', async (_, setting, sql) => {
+    const { run, connection, replicate } = await shop(
+      'SET GLOBAL local_infile=ON',
+      'CREATE TABLE orders (id INT PRIMARY KEY, value JSON)',
+      "INSERT INTO orders VALUES (1,JSON_ARRAY(1,REPEAT('x',200)))",
+    );
+    const { rows, alerts } = await replicate();
+    await run(setting);
+    await connection.query({ sql, infileStreamFactory: () => Readable.from([Buffer.from('2\n')]) });
+    expect(await rows()).toEqual(await (await replicate()).rows());
+    expect(alerts[0]).toMatch(/is copying all rows again, because/);
+  });
+
+  it('reads a row that takes several packets, and a log with statements as notes and no checksums', async () => {
+    const { run, replicate } = await shop('CREATE TABLE orders (id INT PRIMARY KEY, note LONGTEXT)');
+    await run("SET GLOBAL binlog_checksum='NONE'", 'SET binlog_rows_query_log_events=ON');
+    onTestFinished(() => run('SET GLOBAL binlog_checksum=DEFAULT'));
+    const { rows, alerts } = await replicate({ map: ({ note }) => ({ length: note.length }) });
+    await run("INSERT INTO orders VALUES (1,REPEAT('x',17000000))");
+    await run('SET GLOBAL binlog_checksum=DEFAULT', "INSERT INTO orders VALUES (2,'abc')");
+    expect([await rows(), alerts]).toEqual([{ 1: { length: 17_000_000 }, 2: { length: 3 } }, []]);
   });
 
   it('counts an XA transaction only once it commits', async () => {

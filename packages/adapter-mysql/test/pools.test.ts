@@ -1,7 +1,9 @@
-import { createPool as createCallbackPool } from 'mysql2';
+import { mysqlStore } from '@kucun/adapter-mysql';
+import { createPool as createCallbackPool, createPoolCluster } from 'mysql2';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../../../test/servers/index.ts';
-import { eventually, OK, REPLAYED, useDatabase } from './fixture.ts';
+import { Database } from '../src/database/database.ts';
+import { eventually, OK, outcome, REPLAYED, useDatabase } from './fixture.ts';
 
 const SKUS = ["it's", '\\', "\\'", '"', '茶🍵', '縗', 'é', '?', ':name', '$1', 'a\nb', '\0'];
 
@@ -18,6 +20,9 @@ const POOLS = {
   bigNumberStrings: { supportBigNumbers: true, bigNumberStrings: true, decimalNumbers: true, dateStrings: true },
   'changed rows instead of found rows': { flags: ['-FOUND_ROWS'] },
   multipleStatements: { multipleStatements: true },
+  disableEval: { disableEval: true },
+  pipelining: { pipelining: true },
+  resetOnRelease: { resetOnRelease: true },
   compress: { compress: true },
   latin1: { charset: 'latin1_swedish_ci' },
   gbk: { charset: 'gbk_chinese_ci' },
@@ -74,12 +79,72 @@ describeWith('mysql', "the host's pool", () => {
     await trade(pool, () => pool.promise().getConnection());
   });
 
-  test('is refused if its connections have autocommit off, which would leave reads stale and locks held', async () => {
-    const { ledger, command, location } = await db.shop({ pool: db.pool({ session: 'SET autocommit=0' }) });
-    const refusal = { code: 'INVALID_INPUT', message: expect.stringContaining('autocommit') };
+  test.each([
+    ['autocommit=0', 'autocommit'],
+    ["completion_type='CHAIN'", 'completion_type'],
+    ["transaction_isolation='READ-UNCOMMITTED'", 'READ UNCOMMITTED'],
+    ['sql_select_limit=0', 'sql_select_limit'],
+  ])('is refused with %s, which would give wrong answers in silence', async (setting, named) => {
+    const { ledger, command, location } = await db.shop({ pool: db.pool({ session: `SET SESSION ${setting}` }) });
+    const refusal = { code: 'INVALID_INPUT', message: expect.stringContaining(named) };
     await expect(ledger.receive(command('po', { A: 1 }))).rejects.toMatchObject(refusal);
     await expect(ledger.level({ location, sku: 'A' })).rejects.toMatchObject(refusal);
     await expect(ledger.journal.read()).rejects.toMatchObject(refusal);
+  });
+
+  test('is refused if it is a cluster of pools', () => {
+    const cluster = createPoolCluster();
+    for (const pool of [cluster, cluster.of('*')]) expect(() => mysqlStore({ pool })).toThrow('createPoolCluster');
+  });
+
+  test('keeps a transaction that the host left open, which kucun neither joins nor ends', async ({ skip }) => {
+    const pool = db.pool();
+    const database = new Database({ pool });
+    await database.run('CREATE TABLE notes (author VARCHAR(9) PRIMARY KEY)');
+    const forgetful = await pool.getConnection();
+    await forgetful.query('BEGIN');
+    await forgetful.query("INSERT INTO notes VALUES ('host')");
+    forgetful.release();
+    skip(forgetful.connection.serverStatus === undefined, 'This mysql2 does not tell.');
+    await database.run("INSERT INTO notes VALUES ('kucun')");
+    expect(await db.query('SELECT author FROM notes')).toEqual([{ author: 'kucun' }]);
+    expect((await forgetful.query('SELECT author FROM notes'))[0]).toContainEqual({ author: 'host' });
+  });
+
+  test.each([{ waitForConnections: false }, { queueLimit: 1 }])('that is full, with %o, gets nothing', async (full) => {
+    const pool = db.pool({ connectionLimit: 1, ...full });
+    const taken = await pool.getConnection();
+    const queued = pool.query('SELECT 1').catch(() => {});
+    const { ledger, command } = await db.shop({ pool });
+    expect(await outcome(ledger.receive(command('po', { A: 1 })))).toBe('UNAVAILABLE');
+    taken.release();
+    await queued;
+    expect(await (await db.shop()).ledger.receive(command('po', { A: 1 }))).toEqual(OK);
+  });
+
+  test('can be ended while a statement of ours waits for its deadline', async () => {
+    const proxy = await db.proxy();
+    const pool = db.pool({ uri: proxy.url });
+    const connection = await new Database({ pool }).connect();
+    proxy.stall();
+    const asked = [connection.rows('SELECT 1', 50), connection.rows('SELECT 2', 3_600_000)];
+    const ended = pool.end();
+    await Promise.all([expect(asked[0]).rejects.toThrow('50 ms'), expect(asked[1]).rejects.toThrow('dropped'), ended]);
+  });
+
+  test("does not make a call wait for ever behind the host's own setup of a connection", async () => {
+    const [holder, lock] = [await db.connect(), 'GET_LOCK(DATABASE(),3600)'];
+    await holder.query(`DO ${lock}`);
+    const database = new Database({ pool: db.pool({ session: `DO ${lock}` }), timeoutMs: 200 });
+    await expect(database.rows('SELECT 1')).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+  });
+
+  test('may hold a connection that has died unnoticed', async () => {
+    const proxy = await db.proxy();
+    const database = new Database({ pool: db.pool({ uri: proxy.url }) });
+    const dropped = proxy.dropRequest('SELECT 42');
+    expect(await database.rows('SELECT 42')).toEqual([['42']]);
+    await dropped;
   });
 
   test('stays open, and gets its connection back as it was', async () => {

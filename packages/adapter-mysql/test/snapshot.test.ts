@@ -176,11 +176,5 @@ describeWith('mysql', "snapshots of a host's tables", () => {
       state: 'failed',
       restarts: 0,
     });
-    // The last query may outlast the run by a moment, and mysql2 never ends a pool whose connection is dropped meanwhile.
-    await locker.query('UNLOCK TABLES');
-    await vi.waitFor(
-      () => expect(pool.pool._allConnections.length - pool.pool._freeConnections.length).toBe(1),
-      10_000,
-    );
   });
 });

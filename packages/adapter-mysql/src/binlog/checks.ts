@@ -23,8 +23,9 @@ export async function readSettings(server: Server): Promise<Settings> {
     `SHOW GLOBAL VARIABLES WHERE Variable_name IN (${names.join()})`,
   );
   const settings = new Map(rows.map((row) => [row.Variable_name, row.Value]));
-  if (settings.has('binlog_transaction_compression')) return settings;
-  throw invalidInput(`mysqlBinlog needs MySQL 8.0.22 or later, and this server is ${settings.get('version')}.`);
+  // The youngest of the settings.
+  if (settings.has('log_replica_updates')) return settings;
+  throw invalidInput(`mysqlBinlog needs MySQL 8.0.26 or later, and this server is ${settings.get('version')}.`);
 }
 
 export function settingFaults(settings: Settings): string[] {

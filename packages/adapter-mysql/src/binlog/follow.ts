@@ -1,20 +1,27 @@
 import { randomInt } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import { type ChangeBatch, messageOf } from '@kucun/core/adapter';
+import { sever } from '../database/connection.ts';
 import { MOVES_TABLE } from './moves.ts';
-import { type Server, sever, sourceFailed } from './server.ts';
+import { type Server, sourceFailed } from './server.ts';
 import type { Table } from './table.ts';
-import { type Packet, TableMaps } from './table-maps.ts';
+import { eventTypeOf, type Packet, TableMaps } from './table-maps.ts';
 import { type LogEvent, Transactions } from './transactions.ts';
 
 const SIGNS_OF_LIFE = 5;
 const NS_PER_MS = 1_000_000;
+/** Events that stand for changed rows, and that the reader passes over in silence. */
+const UNREAD_EVENTS: Readonly<Record<number, string>> = {
+  18: 'a session logged LOAD DATA as a statement',
+  26: 'the server noted that changes are missing from its log',
+};
 
 interface Link extends EventEmitter {
   query(sql: string, done: (error: unknown) => void): void;
   pause(): void;
   resume(): void;
-  stream: EventEmitter;
+  destroy(): void;
+  stream: EventEmitter & { destroy(): void };
 }
 
 /** The command that takes the server's packets. `binlogData` gives the method for the next one. */
@@ -108,15 +115,19 @@ class Tail {
     this.#reader.ctrlConnection = null;
     // We keep the position ourselves.
     this.#reader._executedGtids = null;
-    this.#skipKnownTables(BinlogClass.prototype);
+    this.#screenPackets(BinlogClass.prototype);
   }
 
-  #skipKnownTables(dump: Dump): void {
+  /** Known tables are not read again, and what the reader cannot read is noticed. */
+  #screenPackets(dump: Dump): void {
     const [read, tableMaps] = [dump.binlogData, new TableMaps()];
     const checksumBytes = this.#reader.useChecksum ? 4 : 0;
     const accept = (event: LogEvent): void => this.#accept(event);
+    const transactions = this.#transactions;
     this.#reader.on('binlog', (event: LogEvent) => event.tableName !== undefined && tableMaps.remember(event));
     dump.binlogData = function (packet: Packet, link: Link): unknown {
+      const unread = UNREAD_EVENTS[eventTypeOf(packet)];
+      if (unread) transactions.giveUp(unread);
       const known = tableMaps.recall(packet, checksumBytes);
       if (!known) return read.call(this, packet, link);
       accept(known);

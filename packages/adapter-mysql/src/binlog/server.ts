@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KucunError } from '@kucun/core';
 import { invalidInput, messageOf } from '@kucun/core/adapter';
 import type { Connection, ConnectionOptions } from 'mysql2/promise';
+import { type CoreConnection, sever } from '../database/connection.ts';
 import { withTimeout } from '../database/database.ts';
 import { covers } from './gtid.ts';
 
@@ -45,23 +46,32 @@ export function sourceFailed(cause: unknown): KucunError {
   return new KucunError('UNAVAILABLE', `MySQL failed (${messageOf(cause)}).`, { cause });
 }
 
-function driverOptions(address: ServerAddress, connectTimeout: number): ConnectionOptions {
+interface Driver {
+  createConnectionPromise(options: ConnectionOptions): Promise<Connection>;
+  ConnectionConfig: new (options: ConnectionOptions) => object;
+}
+
+/** The driver lets a URL's parameter override any option that is false. */
+function withoutFixed(uri: string): URL {
+  const url = new URL(uri);
+  for (const name of Object.keys(FIXED)) url.searchParams.delete(name);
+  return url;
+}
+
+function driverOptions(driver: Driver, address: ServerAddress, connectTimeout: number): ConnectionOptions {
   const given = (typeof address === 'string' ? { uri: address } : address) as ConnectionOptions;
-  const host = given.host ?? (given.uri ? new URL(given.uri).hostname : 'localhost');
+  const url = given.uri ? withoutFixed(given.uri) : undefined;
   // MySQL 8's login needs the server's key unless there is TLS. Asking for it is safe only with no network in between.
-  return { connectTimeout, ...(LOOPBACK.test(host) && { allowPublicKeyRetrieval: true }), ...given, ...FIXED };
+  // Older drivers always ask, and would complain of the option on the host's console.
+  const asksForKey =
+    LOOPBACK.test(given.host ?? url?.hostname ?? 'localhost') &&
+    'allowPublicKeyRetrieval' in new driver.ConnectionConfig({});
+  return { connectTimeout, ...(asksForKey && { allowPublicKeyRetrieval: true }), ...given, uri: url?.href, ...FIXED };
 }
 
-/** The driver only half-closes a socket, which would keep the process alive on a dead link. */
-export function sever(connection: unknown): void {
-  const driver = connection as { destroy(): void; stream?: { destroy(): void } } | null;
-  driver?.destroy();
-  driver?.stream?.destroy();
-}
-
-async function loadDriver(): Promise<typeof import('mysql2/promise')> {
+async function loadDriver(): Promise<Driver> {
   try {
-    return await import('mysql2/promise');
+    return (await import('mysql2')).default as unknown as Driver;
   } catch (cause) {
     throw new KucunError('INVALID_INPUT', 'mysqlBinlog needs the package mysql2: npm install mysql2', { cause });
   }
@@ -82,9 +92,9 @@ export class Server {
   }
 
   static async connect(address: ServerAddress, timeoutMs: number): Promise<Server> {
-    const { createConnection } = await loadDriver();
-    const options = driverOptions(address, timeoutMs);
-    const connection = await createConnection({ ...options }).catch((error: { errno: number }) => {
+    const driver = await loadDriver();
+    const options = driverOptions(driver, address, timeoutMs);
+    const connection = await driver.createConnectionPromise({ ...options }).catch((error: { errno: number }) => {
       throw ACCESS_DENIED.includes(error.errno)
         ? invalidInput(`MySQL refused the login: ${messageOf(error)}`)
         : sourceFailed(error);
@@ -115,7 +125,7 @@ export class Server {
 
   async close(): Promise<void> {
     await withTimeout(this.#connection.end(), GOODBYE_MS, 'no goodbye').catch(() => {});
-    sever((this.#connection as unknown as { connection: unknown }).connection);
+    sever((this.#connection as unknown as { connection: CoreConnection }).connection);
   }
 }
 

@@ -12,14 +12,19 @@ export interface Packet {
   readonly end: number;
 }
 
+export function eventTypeOf({ buffer, offset, end }: Packet): number {
+  return offset + BODY_AT <= end ? (buffer[offset + TYPE_AT] as number) : 0;
+}
+
 /** Each transaction describes its tables again, which for a small one is a quarter of the cost of reading it. */
 export class TableMaps {
   readonly #known: Map<number, { body: Buffer; event?: LogEvent }> = new Map();
 
   /** The event that the same bytes gave the last time. Without one, the packet must be read. */
-  recall({ buffer, offset, end }: Packet, checksumBytes: number): LogEvent | undefined {
+  recall(packet: Packet, checksumBytes: number): LogEvent | undefined {
+    const { buffer, offset, end } = packet;
     const [from, to] = [offset + BODY_AT, end - checksumBytes];
-    if (to < from + TABLE_ID_BYTES || buffer[offset + TYPE_AT] !== TABLE_MAP) return undefined;
+    if (to < from + TABLE_ID_BYTES || eventTypeOf(packet) !== TABLE_MAP) return undefined;
     const tableId = buffer.readUIntLE(from, TABLE_ID_BYTES);
     const known = this.#known.get(tableId);
     if (known?.body.compare(buffer, from, to) === 0) return known.event;

@@ -2,6 +2,7 @@ import { expected, invalidInput, wholeNumber } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { Connection, type DriverConnection, type Row, type Written } from './connection.ts';
 import { failureOf, unavailable } from './errors.ts';
+import { isInTransaction, mayHaveChanged, requireSessionSettings } from './session-settings.ts';
 import { checkedTablePrefix } from './sql.ts';
 
 /** A mysql2 pool, promise or callback, with any options. It must lead to the primary. */
@@ -30,18 +31,6 @@ export function withTimeout<Result>(work: Promise<Result>, timeoutMs: number, wh
   return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
 }
 
-/** Without it, a single statement opens a transaction that nobody ends: reads go stale and locks stay held. */
-async function requireAutocommit(connection: Connection): Promise<void> {
-  try {
-    const [row] = await connection.rows('SELECT @@autocommit');
-    if (row?.[0] !== '1')
-      throw invalidInput("The pool's connections have autocommit off. Give kucun a pool with it on.");
-  } catch (error) {
-    connection.release();
-    throw error;
-  }
-}
-
 /** The host's pool, with a deadline on every wait and the driver's errors turned into ours. */
 export class Database {
   readonly tablePrefix: string;
@@ -53,6 +42,10 @@ export class Database {
     if (typeof pool?.getConnection !== 'function') throw expected('pool', 'a pool from mysql2 createPool()', pool);
     const { promise } = pool as { promise?: () => PromisePool };
     this.#pool = typeof promise === 'function' ? promise.call(pool) : (pool as PromisePool);
+    // A cluster may hand out a replica's connection, and a pool that only takes callbacks would crash the process.
+    if (this.#pool.getConnection.length > 0) {
+      throw invalidInput('pool must come from mysql2 createPool(), not from createPoolCluster() or the package mysql.');
+    }
     this.tablePrefix = checkedTablePrefix(tablePrefix);
     this.timeoutMs = wholeNumber(timeoutMs, 'timeoutMs', 1, 3_600_000);
   }
@@ -72,10 +65,11 @@ export class Database {
     const connection = new Connection(driver, this.timeoutMs);
     // A promise pool wraps the same connection anew each time.
     const identity = driver.connection ?? driver;
-    if (this.#vetted.has(identity)) return connection;
-    await requireAutocommit(connection);
+    if (this.#vetted.has(identity) && !mayHaveChanged(driver)) return connection;
+    await requireSessionSettings(connection);
     this.#vetted.add(identity);
-    return connection;
+    // The host gave it back with a transaction open, which is not ours to read in, commit or undo.
+    return isInTransaction(driver) ? this.connect().finally(() => connection.release()) : connection;
   }
 
   async #take(): Promise<DriverConnection> {

@@ -33,7 +33,12 @@ const BY_NUMBER: Readonly<Record<number, Failure>> = {
   4031: 'connection', // idle for too long
 };
 
+/** The promise interface of older drivers drops an error's `fatal`. */
+const LOST = /^(PROTOCOL_CONNECTION_LOST|ECONNRESET|EPIPE|ETIMEDOUT)$|connection is in closed state/;
+
 interface DriverError {
+  code?: string;
+  message?: string;
   errno?: number;
   fatal?: boolean;
   cause?: DriverError;
@@ -43,9 +48,9 @@ interface DriverError {
 export function failureOf(error: unknown): Failure {
   if (isKucunError(error)) return 'other';
   // ORMs wrap the driver's error.
-  const { errno, fatal, cause, driverError } = (error ?? {}) as DriverError;
+  const { code, message, errno, fatal, cause, driverError } = (error ?? {}) as DriverError;
   const known = BY_NUMBER[errno ?? driverError?.errno ?? cause?.errno ?? 0];
-  return known ?? (fatal ? 'connection' : 'other');
+  return known ?? (fatal || LOST.test(code ?? message ?? '') ? 'connection' : 'other');
 }
 
 export function unavailable(cause: unknown): KucunError {
