@@ -69,6 +69,23 @@ describeWith('private redis', 'redisTasks', () => {
   ])('with ioredis %i', (version, Redis, Cluster) => {
     const direct = (options) => redisTasks({ client: closedAfter(new Redis(server.url)), ...options });
 
+    test('refuses a client that asks Sentinel for a replica', () => {
+      const client = new Redis({ ...sentinels.options, role: 'slave', lazyConnect: true });
+      expect(() => redisTasks({ client })).toThrow('replica');
+    });
+
+    test('reads from the primary although the Cluster client prefers replicas', async () => {
+      const client = closedAfter(new Cluster(cluster.seeds, { keyPrefix: `reads${version}:`, scaleReads: 'slave' }));
+      const connection = new Connection({ client });
+      await connection.write('hset', ['hash', 'a', '1']);
+      // The driver sends to a replica exactly those commands that Redis flags as read-only.
+      const sent = vi.spyOn(client, 'call');
+      const fields = [...new Array(10_000).fill('none'), 'a'];
+      expect(await connection.read('hmget', ['hash', ...fields])).toEqual([...new Array(10_000).fill(null), '1']);
+      expect((await connection.scanHash('hash', 10).next()).value).toEqual([['a', '1']]);
+      expect(sent.mock.calls.filter(([command]) => !command.startsWith('eval'))).toEqual([]);
+    });
+
     async function throughProxy(options, clientOptions) {
       const proxy = await startProxy(server.url);
       onTestFinished(() => proxy.stop());

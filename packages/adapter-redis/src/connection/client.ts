@@ -18,7 +18,7 @@ export interface RedisOptions {
 export interface Driver {
   readonly status: string;
   readonly isCluster?: boolean;
-  readonly options?: { readonly enableAutoPipelining?: boolean };
+  readonly options?: { readonly enableAutoPipelining?: boolean; readonly scaleReads?: unknown; readonly role?: string };
   /** The socket, which is another after each reconnect. A Cluster has none. */
   readonly stream?: unknown;
   connect(): Promise<void>;

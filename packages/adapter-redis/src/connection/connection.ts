@@ -1,9 +1,11 @@
-import { expected, wholeNumber } from '@kucun/core/adapter';
+import { expected, invalidInput, wholeNumber } from '@kucun/core/adapter';
 import type { Argument, Driver, RedisOptions } from './client.ts';
 import { isRefusal, isScriptMissing, outcomeUnknown, unavailable } from './errors.ts';
-import type { Script } from './script.ts';
+import readSource from './read.lua?raw';
+import { Script } from './script.ts';
 
 const READY_POLL_MS = 10;
+const READ_ON_PRIMARY = new Script(readSource, { writes: false });
 
 export interface CallOptions {
   /** Instead of the connection's own. */
@@ -31,6 +33,8 @@ export class Connection {
     // Braces would choose the Cluster slot.
     if (typeof prefix !== 'string' || /[{}]/.test(prefix)) throw expected('prefix', 'a string without braces', prefix);
     this.#driver = client as unknown as Driver;
+    if (this.#driver.options?.role?.startsWith('slave'))
+      throw invalidInput("client asks Sentinel for a replica. Give kucun one with role: 'master'.");
     this.prefix = prefix;
     this.timeoutMs = wholeNumber(timeoutMs, 'timeoutMs', 1, 3_600_000);
   }
@@ -46,7 +50,11 @@ export class Connection {
     return this.#driver.status === 'end';
   }
 
+  /** The first argument, if any, is the only key. */
   read<Reply>(command: string, args: readonly Argument[], options?: CallOptions): Promise<Reply> {
+    // A Cluster with `scaleReads` sends reads to replicas, which lag, but never a script.
+    if ((this.#driver.options?.scaleReads ?? 'master') !== 'master' && args.length > 0)
+      return this.run(READ_ON_PRIMARY, [String(args[0])], [command, ...args.slice(1)], options);
     return this.#call(false, options, () => this.#send(command, args));
   }
 
