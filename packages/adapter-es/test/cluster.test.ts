@@ -5,7 +5,7 @@ import { Client as Client8, Transport as Transport8 } from 'elasticsearch8';
 import { expect, test } from 'vitest';
 import { describeWith, freePort, serverUrl } from '../../../test/servers/index.ts';
 import { bulk } from '../src/cluster/bulk.ts';
-import { Cluster } from '../src/cluster/cluster.ts';
+import { Cluster, undefinedIfAbsent } from '../src/cluster/cluster.ts';
 import { indexPrefix, type Meddler, searchClient, startFront } from './fixture.ts';
 
 const put = (id: string, n: unknown) => `${JSON.stringify({ index: { _id: id } })}\n${JSON.stringify({ n })}\n`;
@@ -86,6 +86,16 @@ describeWith('search', 'the search cluster', () => {
       retries: 0,
     });
     await expect(partial.search('a', {})).rejects.toThrow('some shards');
+  });
+
+  test('knows errors by name on a server whose detailed errors are off', async () => {
+    const cluster = await behind(async ({ method }) =>
+      method === 'PUT'
+        ? { status: 400, body: { error: 'ResourceAlreadyExistsException[index [a/x] already exists]' } }
+        : { status: 404, body: { error: 'IndexNotFoundException[no such index [b]]' } },
+    );
+    await expect(cluster.createIndex('a', {})).resolves.toBeUndefined();
+    await expect(cluster.search('b', {}).catch(undefinedIfAbsent)).resolves.toBeUndefined();
   });
 
   test('an error holds neither the password nor the data', async () => {

@@ -172,6 +172,19 @@ describeWith('search', 'esSink', () => {
     expect([await sink.prepare({}), alerts, n > 5]).toEqual([identity, [], true]);
   });
 
+  it.each([
+    ['a search that timed out', '_search?scroll', { timed_out: true }],
+    ['a shard that was not refreshed', '_refresh', { _shards: { total: 2, successful: 1, failed: 1 } }],
+  ])('starts no rebuild that may lack moved rows, after %s', async (_, path, fault) => {
+    const { index, sink } = await setUp();
+    await sink.write([{ id: '1', version: 1, row: {}, moved: true }]);
+    const node = await startFront(async ({ url }, forward) => {
+      const { status, body } = await forward();
+      return { status, body: url.includes(path) ? { ...body, ...fault } : body };
+    });
+    await expect(esSink({ client: searchClient(node), index, retries: 0 }).draft({})).rejects.toThrow('some shards');
+  });
+
   it('is filled again if its index is deleted', async () => {
     const { client, index, sink, documents } = await setUp();
     const source = memorySource();

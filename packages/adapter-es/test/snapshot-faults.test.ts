@@ -125,6 +125,43 @@ describeWith('search', 'snapshots in a search server', () => {
     expect([await job.task({ date }), await job.list()]).toMatchObject([{ state: 'failed', rows: 0 }, []]);
   });
 
+  test.each([
+    ['a shard that moved', { error: { type: 'search_phase_execution_exception', reason: 'no context' } }, 3],
+    ['a gateway', { message: 'Unknown resource.' }, 'UNAVAILABLE'],
+  ])('a 404 from %s is not the end of the rows', async (_, body, expected) => {
+    let armed = false;
+    const node = await startFront(async ({ url }, forward) => {
+      if (!armed || !url.includes('_search')) return forward();
+      armed = false;
+      return { status: 404, body };
+    });
+    const snapshots = esSnapshots({ client: new Client({ node }), prefix: indexPrefix() });
+    const job = createSnapshotJob({ ledger: await newLedger(), snapshots });
+    await job.run({ date });
+    armed = true;
+    const told = collect(job.rows({ date })).then(({ length }) => length);
+    expect(await told.catch(({ code }) => code)).toBe(expected);
+  });
+
+  test("pages through a host's index whose keys are 64-bit numbers, or missing", async () => {
+    const [client, index] = [searchClient(), indexPrefix()];
+    const long = { type: 'long' };
+    await client.indices.create({ index, mappings: { properties: { sku: long, owner: long, location: long } } });
+    const skus = ['1152921504606846977', '1152921504606846978', '1152921504606846979'];
+    const add = (sku) => client.index({ index, refresh: true, document: { sku, location: 1, onHand: 1 } });
+    for (const sku of skus) await add(sku);
+    const request = { owner: null, pageSize: 1, query: (work) => work({}) };
+    const read = async () => {
+      const found = [];
+      for await (const { rows } of esSnapshotSource({ client, index }).pages(request))
+        if (found.push(rows[0].sku) > skus.length + 1) break;
+      return found;
+    };
+    expect(await read()).toEqual(skus);
+    await add(2 ** 61);
+    await expect(read()).rejects.toThrow('sku is a number that JSON rounds');
+  });
+
   test("falls back to a host's index, whose fields have other names or are missing", async () => {
     const [client, index, ledger] = [searchClient(), indexPrefix(), await newLedger()];
     const documents = [

@@ -26,11 +26,14 @@ export interface Hit<Source> {
   readonly sort: readonly unknown[];
 }
 
-export interface SearchReply<Source, Aggregations> {
-  readonly hits: { readonly total?: { readonly value: number }; readonly hits: readonly Hit<Source>[] };
-  readonly aggregations?: Aggregations;
+export interface Coverage {
   readonly timed_out: boolean;
   readonly _shards: { readonly total: number; readonly successful: number };
+}
+
+export interface SearchReply<Source, Aggregations> extends Coverage {
+  readonly hits: { readonly total?: { readonly value: number }; readonly hits: readonly Hit<Source>[] };
+  readonly aggregations?: Aggregations;
 }
 
 /** Narrower than the servers' rule, so that a name is never a pattern, a list or part of a path. */
@@ -39,10 +42,18 @@ export function checkedIndexName(name: unknown, field: string, lengthMax = 200):
   throw expected(field, `up to ${lengthMax} small letters, digits, dots, dashes and underscores`, name);
 }
 
-/** For a call whose subject may not exist. */
+const ABSENT = ['index_not_found_exception', 'aliases_not_found_exception', 'resource_not_found_exception'];
+
+/** For a call whose index or alias may not exist. Any other 404, such as a gateway's, says nothing about that. */
 export function undefinedIfAbsent(error: unknown): undefined {
-  if (failureOf(error).status === 404) return undefined;
+  if (ABSENT.includes(failureOf(error).type ?? '')) return undefined;
   throw error;
+}
+
+/** The servers' default is to give a part of a result as if it were all. */
+export function whole<Reply extends Coverage>(reply: Reply): Reply {
+  if (!reply.timed_out && reply._shards.successful === reply._shards.total) return reply;
+  throw failure('some shards did not answer', { passing: true });
 }
 
 /** The host's client, with a deadline and retries on every request, and the driver's errors turned into ours. */
@@ -65,24 +76,26 @@ export class Cluster {
     return this.retrying(() => this.send<Reply>(request), request);
   }
 
-  /** All shards have answered: the servers' default is to give a part of the result as if it were all. */
+  /** All shards have answered. */
   search<Source, Aggregations = never>(
     index: string,
     body: object,
     options: CallOptions = {},
   ): Promise<SearchReply<Source, Aggregations>> {
     const query = { allow_partial_search_results: false };
+    const request: Request = { ...options, method: 'POST', path: `/${index}/_search`, query, body };
+    return this.retrying(() => this.send<SearchReply<Source, Aggregations>>(request).then(whole), options);
+  }
+
+  /** Resolves once searches see every write that has been answered. */
+  refresh(index: string): Promise<void> {
     return this.retrying(async () => {
-      const reply = await this.send<SearchReply<Source, Aggregations>>({
-        ...options,
-        method: 'POST',
-        path: `/${index}/_search`,
-        query,
-        body,
-      });
-      if (!reply.timed_out && reply._shards.successful === reply._shards.total) return reply;
-      throw failure('some shards did not answer', { passing: true });
-    }, options);
+      const request: Request = { method: 'POST', path: `/${index}/_refresh` };
+      // The total also counts replicas that no node holds.
+      const { _shards } = await this.send<{ _shards: { successful: number; failed: number } }>(request);
+      if (_shards.failed > 0 || _shards.successful === 0)
+        throw failure('some shards were not refreshed', { passing: true });
+    });
   }
 
   /** Resolves once it takes writes, whoever made it. */

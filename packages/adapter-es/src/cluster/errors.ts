@@ -21,7 +21,7 @@ export interface Failure extends Error {
 
 interface DriverError {
   name?: string;
-  meta?: { statusCode?: number; body?: { error?: ServerError } };
+  meta?: { statusCode?: number; body?: { error?: ServerError | string } };
 }
 
 const UNANSWERED = ['ConnectionError', 'TimeoutError', 'NoLivingConnectionsError'];
@@ -47,6 +47,13 @@ export function failure(reason: string, { status, type, passing = false }: Parti
   return new KucunError(code, `The search server failed (${reason}).${passing ? ' Try again.' : ''}`, { cause });
 }
 
+/** With `http.detailed_errors.enabled` off, all but Elasticsearch 9 say only `IndexNotFoundException[no such index]`. */
+function refusalOf(error: ServerError | string | undefined): ServerError | undefined {
+  if (typeof error !== 'string') return error;
+  const [, name, reason] = /^(\w+Exception)\[(.*)\]$/s.exec(error) ?? [];
+  return { type: name?.replace(/\B[A-Z]/g, '_$&').toLowerCase(), reason };
+}
+
 export function fromDriver(error: unknown): KucunError {
   const { name = '', meta } = (error ?? {}) as DriverError;
   if (name === 'ProductNotSupportedError') {
@@ -55,15 +62,14 @@ export function fromDriver(error: unknown): KucunError {
     return new KucunError('INVALID_INPUT', `The client takes only Elasticsearch, and this server is not. ${remedy}`);
   }
   const status = (name === 'ResponseError' && meta?.statusCode) || undefined;
-  const refusal = meta?.body?.error;
+  const refusal = refusalOf(meta?.body?.error);
   // A connection's error may quote the server's URL.
   const message = messageOf(error)
     .replace(/\/\/[^/@\s]*@/g, '//')
     .slice(0, REASON_LENGTH_MAX);
   const reason = refusal?.type ? reasonOf(refusal) : status ? `HTTP ${status}` : message;
-  return failure(reason, {
-    status,
-    type: refusal?.type,
-    passing: status ? isPassing(status) : UNANSWERED.includes(name),
-  });
+  // A shard that moves or restarts in the middle of a search is a 404 too.
+  const lostShard = status === 404 && refusal?.type === 'search_phase_execution_exception';
+  const passing = status ? isPassing(status) || lostShard : UNANSWERED.includes(name);
+  return failure(reason, { status, type: refusal?.type, passing });
 }

@@ -10,7 +10,7 @@ import {
   type Write,
 } from '@kucun/core/adapter';
 import type { EsOptions } from '../cluster/client.ts';
-import { Cluster, checkedIndexName, undefinedIfAbsent } from '../cluster/cluster.ts';
+import { Cluster, type Coverage, checkedIndexName, undefinedIfAbsent, whole } from '../cluster/cluster.ts';
 import { failure, failureOf } from '../cluster/errors.ts';
 import { type Found, getDocuments, LONG_ID, MOVED, storedRow, writeRows } from './documents.ts';
 import { type Mappings, mappingsOf, propertiesOf } from './mappings.ts';
@@ -34,9 +34,8 @@ interface IndexInfo {
   readonly settings: { readonly index: { readonly uuid: string } };
 }
 
-interface ScrollReply {
+interface ScrollReply extends Coverage {
   readonly _scroll_id: string;
-  readonly _shards: { readonly total: number; readonly successful: number };
   readonly hits: { readonly hits: readonly Found[] };
 }
 
@@ -130,7 +129,7 @@ class EsSink implements Sink {
   }
 
   async #publish(draft: string, old: string, { aliases }: IndexInfo): Promise<void> {
-    await this.#cluster.request({ method: 'POST', path: `/${draft}/_refresh` });
+    await this.#cluster.refresh(draft);
     const names = Object.entries({ [this.#index]: {}, ...aliases });
     const adds = names.map(([alias, terms]) => ({ add: { ...terms, index: draft, alias } }));
     const body = { actions: [...adds, { remove_index: { index: old } }] };
@@ -161,7 +160,7 @@ class EsSink implements Sink {
 
   /** Not tried again: a scroll moves on even if its reply is lost. */
   async *#scroll(search: object): AsyncGenerator<readonly Found[]> {
-    await this.#cluster.request({ method: 'POST', path: `/${this.#index}/_refresh` });
+    await this.#cluster.refresh(this.#index);
     const body = { ...search, size: PAGE_SIZE, sort: ['_doc'] };
     let reply = await this.#cluster.send<ScrollReply>({
       method: 'POST',
@@ -171,9 +170,7 @@ class EsSink implements Sink {
     });
     try {
       for (;;) {
-        if (reply._shards.successful < reply._shards.total)
-          throw failure('some shards did not answer', { passing: true });
-        if (reply.hits.hits.length === 0) return;
+        if (whole(reply).hits.hits.length === 0) return;
         yield reply.hits.hits;
         const next = { scroll: SCROLL, scroll_id: reply._scroll_id };
         reply = await this.#cluster.send<ScrollReply>({ method: 'POST', path: '/_search/scroll', body: next });

@@ -74,14 +74,7 @@ class EsSnapshots implements Snapshots {
 
   async tally({ date, run }: RunName): Promise<Tally> {
     const index = this.#index(date);
-    await this.#cluster.retrying(async () => {
-      const { _shards } = await this.#cluster.send<{ _shards: { successful: number; failed: number } }>({
-        method: 'POST',
-        path: `/${index}/_refresh`,
-      });
-      if (_shards.failed > 0 || _shards.successful === 0)
-        throw failure('some shards were not refreshed', { passing: true });
-    });
+    await this.#cluster.refresh(index);
     return tallyOf(this.#cluster, index, { query: { term: { run } }, saleable: SALEABLE_ROWS, onHandField: 'onHand' });
   }
 
@@ -137,7 +130,7 @@ class EsSnapshots implements Snapshots {
     const index = this.#index(date);
     if (!(await this.manifest(date))) return;
     await this.#bulk(date, [`${JSON.stringify({ delete: { _id: descriptionId(run) } })}\n`]);
-    await this.#cluster.request({ method: 'POST', path: `/${index}/_refresh` });
+    await this.#cluster.refresh(index);
     const query = { conflicts: 'proceed', refresh: true, scroll_size: 5000 };
     const path = `/${index}/_delete_by_query`;
     await this.#cluster.request({

@@ -25,6 +25,10 @@ export interface EsSnapshotSourceOptions extends Pick<EsOptions, 'client'> {
 
 type Document = Record<string, unknown>;
 
+function isRounded(value: unknown): boolean {
+  return typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+}
+
 function valueAt(document: Document, field: string): unknown {
   if (field in document) return document[field];
   // Past a value, the rest of the path names a sub-field of its mapping, such as `keyword`.
@@ -35,6 +39,9 @@ function valueAt(document: Document, field: string): unknown {
       document,
     );
 }
+
+/** Where a 64-bit field sorts the documents that lack it. */
+const LAST_LONG = '9223372036854775807';
 
 class EsSource implements SnapshotSource {
   readonly name: string = 'elasticsearch';
@@ -60,18 +67,35 @@ class EsSource implements SnapshotSource {
   async *pages(request: SourceRequest): AsyncGenerator<SourcePage> {
     const sort = ROW_ORDER.map((field) => ({ [this.#field(field)]: { order: 'asc', unmapped_type: 'keyword' } }));
     const read = async (last: Hit<Document> | undefined, size: number): Promise<readonly Hit<Document>[]> => {
-      const body = { size, track_total_hits: false, query: this.#scope(request), sort, search_after: last?.sort };
+      const body = {
+        size,
+        track_total_hits: false,
+        query: this.#scope(request),
+        sort,
+        search_after: last && this.#placeOf(last),
+      };
       return (await request.query((terms) => this.#cluster.search<Document>(this.#index, body, terms))).hits.hits;
     };
     for await (const page of pages(request.pageSize, read)) {
       const rows = page.map(({ _id, _source }) => {
         const place = (): string => `the document ${JSON.stringify(_id)} of ${this.#index}`;
-        const read = (field: HostField): unknown => valueAt(_source, this.#field(field));
+        const read = (field: HostField): unknown => {
+          const value = valueAt(_source, this.#field(field));
+          if (!isRounded(value)) return value;
+          throw new Error(`${field} is a number that JSON rounds. Write it to the index as a string.`);
+        };
         // Else a field under another name would give a snapshot of empty shelves that passes its validation.
         return hostRow((field) => read(field) ?? (field === 'onHand' ? 'missing' : undefined), this.#saleable, place);
       });
       yield { rows, cursor: null };
     }
+  }
+
+  /** JSON has rounded any sort value past 2^53, and a page that began at the rounded one would skip or repeat rows. */
+  #placeOf({ sort, _source }: Hit<Document>): unknown[] {
+    return sort.map((value, at) =>
+      isRounded(value) ? (valueAt(_source, this.#field(ROW_ORDER[at] as HostField)) ?? LAST_LONG) : value,
+    );
   }
 
   #scope({ owner, locations }: SourceRequest): object {
