@@ -22,7 +22,7 @@ export interface Connectable {
 }
 
 export interface Producer extends Connectable {
-  send(request: object): Promise<unknown>;
+  send(request: object): Promise<{ partition: number }[]>;
 }
 
 interface Offset {

@@ -39,6 +39,18 @@ const createPartitioner =
   ({ message }: { message: Required<NewMessage> }): number =>
     message.partition;
 
+/**
+ * The driver reports success after leaving out a partition that it does not know, or one whose new leader has already
+ * answered for others.
+ */
+async function send(producer: Producer, topic: string, messages: readonly Required<NewMessage>[]): Promise<void> {
+  const compression = messages.some(({ key, value }) => key.length + value.length > SEND_LENGTH) ? GZIP : undefined;
+  const receipts = await producer.send({ topic, messages, acks: ALL_REPLICAS, compression });
+  const confirmed = new Set(receipts.map(({ partition }) => partition));
+  const missed = messages.find(({ partition }) => !confirmed.has(partition));
+  if (missed) throw new Error(`no broker took the messages for partition ${missed.partition} of ${topic}`);
+}
+
 class BrokerQueue implements KafkaQueue {
   readonly #driver: Driver;
   readonly #topics: Topics;
@@ -63,10 +75,8 @@ class BrokerQueue implements KafkaQueue {
       const partitions = await this.#topics.partitions(checkedQueueName(topic, 'topic'));
       for (const some of appendsOf(messages, partitions, SEND_LENGTH)) {
         signal?.throwIfAborted();
-        const compression = some.some(({ key, value }) => key.length + value.length > SEND_LENGTH) ? GZIP : undefined;
-        const request = { topic, messages: some, acks: ALL_REPLICAS, compression };
         await this.#producer
-          .use((producer) => producer.send(request))
+          .use((producer) => send(producer, topic, some))
           .catch((error: unknown) => this.#fail(topic, error));
       }
     });

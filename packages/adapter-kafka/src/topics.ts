@@ -1,11 +1,18 @@
 import type { GroupName } from '@kucun/core';
+import pRetry from 'p-retry';
 import { type Admin, type Driver, Link, typeOf } from './client.ts';
 
 const ABSENT = ['UNKNOWN_TOPIC_OR_PARTITION', 'GROUP_ID_NOT_FOUND'];
+/** For about ten seconds. */
+const UNTIL_KNOWN = { retries: 12, minTimeout: 50, maxTimeout: 1000 };
 
 function undefinedIfAbsent(error: unknown): undefined {
   if (ABSENT.includes(typeOf(error) ?? '')) return undefined;
   throw error;
+}
+
+function isSpreading({ error }: { error: Error }): boolean {
+  return ['UNKNOWN_TOPIC_OR_PARTITION', 'LEADER_NOT_AVAILABLE'].includes(typeOf(error) ?? '');
 }
 
 /** A Kafka group spans topics, and ours do not. No name of ours holds a colon. */
@@ -36,10 +43,10 @@ export class Topics {
     if (known) return known;
     const counting = this.#admin.use(async (admin) => {
       const describe = (): ReturnType<Admin['fetchTopicMetadata']> => admin.fetchTopicMetadata({ topics: [topic] });
-      const create = (): Promise<unknown> => admin.createTopics({ topics: [{ topic, ...this.#newTopic }] });
       const found = await describe().catch(undefinedIfAbsent);
-      if (!found) await create();
-      const { topics } = found ?? (await describe());
+      // The driver's own wait fails on a broker that has not heard of the topic yet, as is usual without ZooKeeper.
+      if (!found) await admin.createTopics({ topics: [{ topic, ...this.#newTopic }], waitForLeaders: false });
+      const { topics } = found ?? (await pRetry(describe, { ...UNTIL_KNOWN, shouldRetry: isSpreading }));
       return topics[0]?.partitions.length as number;
     });
     this.#partitions.set(topic, counting);

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { kafkaQueue } from '@kucun/adapter-kafka';
+import { createReplicator, memorySink, memorySource, memoryTasks } from '@kucun/core';
 import { queueConformance } from '@kucun/testing';
 import { Kafka, logLevel, Partitioners } from 'kafkajs';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
@@ -114,7 +115,7 @@ describeWith('private kafka', "kafkaQueue, on librdkafka's mock", () => {
       const [{ queue, asked }, topic] = [open({ partitions: 6, replicationFactor: 3 }), randomUUID()];
       await Promise.all([queue.partitions(topic), queue.addGroup({ topic, group: 'main' })]);
       expect(asked.createTopics.mock.calls).toEqual([
-        [{ topics: [{ topic, numPartitions: 6, replicationFactor: 3 }] }],
+        [{ topics: [{ topic, numPartitions: 6, replicationFactor: 3 }], waitForLeaders: false }],
       ]);
       const other = open();
       expect(await other.queue.partitions(topic)).toBe(4);
@@ -123,6 +124,56 @@ describeWith('private kafka', "kafkaQueue, on librdkafka's mock", () => {
       await queue.removeTopic(topic);
       expect(asked.deleteGroups).toHaveBeenCalledWith([`${topic}:main`]);
       expect(asked.deleteTopics).toHaveBeenCalledWith({ topics: [topic] });
+    });
+
+    test('waits until the brokers have heard of a topic that it made', async () => {
+      const [{ queue, asked }, topic] = [open(), randomUUID()];
+      const make = asked.createTopics.getMockImplementation();
+      // The controller has agreed, and the brokers learn of it later.
+      asked.createTopics.mockImplementation(async (request) => void sleep(200).then(() => make(request)));
+      expect(await queue.partitions(topic)).toBe(4);
+    });
+
+    test('does not report messages as published that the driver left out', async () => {
+      const [{ queue, asked }, topic] = [open(), randomUUID()];
+      await open().queue.partitions(topic);
+      // As if it had been made anew, with four partitions in place of eight.
+      asked.fetchTopicMetadata = async () => ({ topics: [{ partitions: new Array(8) }] });
+      const messages = [0, 7].map((partition) => ({ key: 'a', value: '1', partition }));
+      await expect(queue.publish(topic, messages)).rejects.toMatchObject({ code: 'UNAVAILABLE' });
+    });
+
+    test("carries a replicator's copy and changes, past a sink that fails and a process that stops", async () => {
+      const [source, sink, tasks, name] = [memorySource(), memorySink(), memoryTasks(), randomUUID()];
+      const alerts = [];
+      const change = (from, to, row) => {
+        for (let id = from; id < to; id++) {
+          if (row) source.put({ id, ...row });
+          else source.delete(id);
+        }
+      };
+      const start = async () => {
+        const { queue } = open({ claimTtlMs: 3000 });
+        const replicator = createReplicator({ name, tasks, source, sink, queue, heartbeatMs: 200 });
+        cleanUps.unshift(() => replicator.stop());
+        await replicator.on('alert', ({ reason }) => alerts.push(reason)).start();
+        return replicator;
+      };
+      change(0, 3000, { note: '茶'.repeat(100) });
+      const first = await start();
+      await first.idle();
+      expect(sink.rows()).toEqual(source.rows());
+
+      const write = vi.spyOn(sink, 'write').mockRejectedValue(new Error('down'));
+      change(0, 100, null);
+      change(50, 200, { note: 'changed' });
+      await eventually(() => expect(write).toHaveBeenCalled());
+      await first.stop();
+      write.mockRestore();
+      change(2990, 3010, { note: 'while stopped' });
+      await (await start()).idle();
+      expect(sink.rows()).toEqual(source.rows());
+      expect(alerts.filter((reason) => reason !== 'lag')).toEqual([]);
     });
 
     test('is UNAVAILABLE without a broker, and CLOSED after close()', async () => {
