@@ -44,6 +44,7 @@ export { commandName, missingFrom, type Witness, witnessOf } from './store/witne
 export { afterMicrotasks, Batcher, overloaded, sharedRuns } from './support/batcher.ts';
 export { invalidInput, messageOf, withoutSecrets } from './support/errors.ts';
 export { chunks, groupBy, pages, readAhead } from './support/pages.ts';
+export { readAtMost } from './support/streams.ts';
 export type * from './sync/port.ts';
 export type * from './tasks/port.ts';
 export { Tasks } from './tasks/tasks.ts';

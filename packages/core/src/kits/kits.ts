@@ -105,7 +105,8 @@ export class Kits {
   }
 
   /** Every kit, of every owner unless one is named. */
-  async *list({ owner }: { owner?: string } = {}): AsyncGenerator<Kit> {
+  async *list(filter: { owner?: string } = {}): AsyncGenerator<Kit> {
+    const { owner } = input.object(filter, 'The filter');
     const prefix = `${KIT_KIND}|${owner === undefined ? '' : ownerPrefix(input.name(owner, 'owner'))}`;
     const read = (last: StoredRecord | undefined, limit: number): Promise<readonly StoredRecord[]> =>
       this.#fromAny((store) => store.scanRecords({ prefix, after: last?.key, limit }));

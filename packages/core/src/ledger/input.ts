@@ -1,6 +1,7 @@
 import { DEFAULT_OWNER, itemKey, locationPrefix, parseItemKey, SALEABLE, STANDARD } from '../store/keys.ts';
 import type { Notes } from '../store/port.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
+import { NESTING_MAX, nestsTooDeep } from '../support/nesting.ts';
 import type { CallOptions, CommandContext, HostTransaction, Item, Line } from './commands.ts';
 import { QUANTITY_MAX, SCALED_MAX, toScaled } from './quantity.ts';
 import type { LevelQuery } from './readings.ts';
@@ -169,8 +170,9 @@ function metaJson(meta: unknown): string {
   } catch (error) {
     throw isKucunError(error) ? error : invalidInput('meta must be plain JSON, without cycles or BigInt.');
   }
-  if (!json?.startsWith('{')) throw expected('meta', 'a plain object', meta);
+  if (!json?.startsWith('{') || Symbol.iterator in (meta as object)) throw expected('meta', 'a plain object', meta);
   if (json.length > META_LENGTH_MAX) throw invalidInput(`meta must be at most ${META_LENGTH_MAX} characters as JSON.`);
+  if (nestsTooDeep(json)) throw invalidInput(`meta must be at most ${NESTING_MAX} levels deep.`);
   return json;
 }
 
@@ -194,4 +196,10 @@ export function transaction(options: CallOptions | undefined): HostTransaction |
   const given = options.transaction;
   if (given === undefined || typeof given?.query === 'function') return given;
   throw expected('transaction', 'a connection, or an object with a query(sql, params) method', given);
+}
+
+export function signal(options: { signal?: AbortSignal }): AbortSignal | undefined {
+  const given = object(options, 'The options').signal;
+  if (given === undefined || typeof given?.throwIfAborted === 'function') return given;
+  throw expected('signal', 'an AbortSignal', given);
 }

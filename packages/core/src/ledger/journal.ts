@@ -64,8 +64,9 @@ export class Journal {
   }
 
   /** The next entries. A page is empty only when all that was committed before the call has been read. */
-  read({ after = JOURNAL_START, limit = PAGE_SIZE }: JournalQuery = {}): Promise<JournalPage> {
+  read(query: JournalQuery = {}): Promise<JournalPage> {
     return this.#calls.run(async () => {
+      const { after = JOURNAL_START, limit = PAGE_SIZE } = input.object(query, 'The query');
       const { postings, cursor } = await this.#journal
         .read(input.text(after, 'after', CURSOR_LENGTH_MAX), input.wholeNumber(limit, 'limit', 1, PAGE_SIZE_MAX))
         .catch((error: unknown) => this.#explain(error));
@@ -81,8 +82,9 @@ export class Journal {
   }
 
   /** Yields entries as they come. If it throws, start again behind the last entry's cursor. */
-  async *follow({ after, signal }: FollowOptions = {}): AsyncGenerator<JournalEntry> {
-    let cursor = after;
+  async *follow(options: FollowOptions = {}): AsyncGenerator<JournalEntry> {
+    const signal = input.signal(options);
+    let cursor = options.after;
     do {
       const page = await this.read({ after: cursor });
       for (const entry of page.entries) {

@@ -1,5 +1,6 @@
 import { expected, text, wholeNumber } from '../ledger/input.ts';
 import { invalidInput, messageOf } from '../support/errors.ts';
+import { NESTING_MAX, nestsTooDeep } from '../support/nesting.ts';
 
 export const KEY_LENGTH_MAX = 500;
 export const DAY_MS = 86_400_000;
@@ -41,6 +42,7 @@ export function checkedJson<Value>(value: Value, field: string): Value {
   }
   if (json === undefined) throw expected(field, 'JSON data', value);
   if (Buffer.byteLength(json) > VALUE_BYTES_MAX) throw invalidInput(`${field} must be at most 1 MiB as JSON.`);
+  if (nestsTooDeep(json)) throw invalidInput(`${field} must be at most ${NESTING_MAX} levels deep.`);
   return JSON.parse(json);
 }
 
