@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { invalidInput } from '@kucun/core/adapter';
 import { CsvError, Parser } from 'csv-parse';
@@ -9,6 +8,7 @@ import { bestHeader, type Column, HEADER_ROWS_MAX, headersIn } from './header.ts
 const DELIMITERS = [',', ';', '\t', '|'];
 const HEADER_BYTES_MAX = 256 * 1024;
 const SLICE_BYTES = 64 * 1024;
+const ROW_BYTES_MAX = 1024 * 1024;
 const DIALECT = {
   bom: true,
   relax_column_count: true,
@@ -16,10 +16,6 @@ const DIALECT = {
   relax_quotes: true,
   record_delimiter: ['\r\n', '\n', '\r'],
 };
-
-function* slicesOf(content: Buffer): Generator<Buffer> {
-  for (let at = 0; at < content.length; at += SLICE_BYTES) yield content.subarray(at, at + SLICE_BYTES);
-}
 
 /** The parser's own count takes a quoted CRLF for two, and asking for it costs more than the parsing. */
 function linesIn(cells: readonly string[]): number {
@@ -40,16 +36,27 @@ export function csvGrid(content: Buffer, columns: readonly Column[]): Grid {
   const hasQuotes = content.includes('"');
 
   async function each(visit: (cells: readonly string[], line: number) => void): Promise<void> {
-    let [index, line] = [0, 1];
+    let [index, line, bytesInRow] = [0, 1, 0];
+    // The parser's own limit does not count separators, and each of those costs a cell.
+    function* slices(): Generator<Buffer> {
+      for (let at = 0; at < content.length; at += SLICE_BYTES) {
+        if (bytesInRow > ROW_BYTES_MAX + 2 * SLICE_BYTES) {
+          throw invalidInput(`Line ${line}: the row is longer than 1 MiB. Is a quote left open?`);
+        }
+        bytesInRow += SLICE_BYTES;
+        yield content.subarray(at, at + SLICE_BYTES);
+      }
+    }
     const parser = new Parser({ ...DIALECT, delimiter, ltrim }).on('data', (cells: string[]) => {
       try {
+        bytesInRow = 0;
         if (index++ > header.index) visit(cells, line);
         line += hasQuotes ? linesIn(cells) : 1;
       } catch (error) {
         parser.destroy(error as Error);
       }
     });
-    await pipeline(Readable.from(slicesOf(content)), parser).catch((error: unknown) => {
+    await pipeline(slices, parser).catch((error: unknown) => {
       throw error instanceof CsvError ? invalidInput(`Line ${line}: not valid CSV (${error.code}).`) : error;
     });
   }

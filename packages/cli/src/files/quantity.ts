@@ -15,7 +15,8 @@ export function parseQuantity(cell: string, marks: readonly DecimalMark[], trust
   if (/^-?\d+((\.\d+)?e[+-]?\d+)?$/i.test(cell)) return Number(cell);
   const text = cell.normalize('NFKC').trim().replace('−', '-').replaceAll('’', "'");
   const [first, second = first] = marks.map((mark) => reading(text, mark)).filter((value) => value !== undefined);
-  if (first === undefined) throw invalidInput(text ? `${JSON.stringify(cell)} is not a number.` : 'It is empty.');
+  if (first === undefined)
+    throw invalidInput(text ? `${JSON.stringify(cell.slice(0, 40))} is not a number.` : 'It is empty.');
   if (first === second || (trustsPoint && text.includes('.'))) return first;
   throw invalidInput(`"${cell}" may mean ${first} or ${second}. Name the decimal mark: --decimal . or --decimal ,`);
 }

@@ -1,6 +1,7 @@
+import { createReadStream } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { isKucunError } from '@kucun/core';
-import { invalidInput, messageOf } from '@kucun/core/adapter';
+import { invalidInput, messageOf, readAtMost } from '@kucun/core/adapter';
 import { csvGrid } from './csv.ts';
 import { type Cell, type Grid, textOf } from './grid.ts';
 import { type Column, placeOf, simplified } from './header.ts';
@@ -8,6 +9,7 @@ import type { Problem, Problems } from './problems.ts';
 import { type DecimalMark, parseQuantity } from './quantity.ts';
 
 const FILE_MB_MAX = 200;
+const ROWS_MAX = 5_000_000;
 
 export interface TableFlags {
   decimal?: DecimalMark;
@@ -24,10 +26,17 @@ export interface Row<Name extends string> {
   quantity(name: Name): number;
 }
 
+/** `undefined` if there are too many. A pipe tells no size. */
+async function bytesOf(path: string): Promise<Buffer | undefined> {
+  const file = await stat(path);
+  if (!file.isFile()) return readAtMost(createReadStream(path), FILE_MB_MAX * 1e6);
+  return file.size > FILE_MB_MAX * 1e6 ? undefined : readFile(path);
+}
+
 async function load(path: string): Promise<Buffer> {
   try {
-    if ((await stat(path)).size > FILE_MB_MAX * 1e6) throw new Error(`it is over ${FILE_MB_MAX} MB. Split it.`);
-    const bytes = await readFile(path);
+    const bytes = await bytesOf(path);
+    if (!bytes) throw new Error(`it is over ${FILE_MB_MAX} MB. Split it.`);
     if (bytes.toString('hex', 0, 4) !== 'd0cf11e0') return bytes;
     throw new Error('it is an old .xls workbook, or has a password. Save it as plain xlsx or CSV.');
   } catch (error) {
@@ -89,7 +98,9 @@ export class Table<Name extends string> implements Row<Name> {
 
   each(visit: (row: Row<Name>) => void, problems: Problems): Promise<void> {
     const names = this.#grid.header.cells.map((name) => name.trim());
+    let rows = 0;
     return this.#grid.each((cells, line) => {
+      if (++rows > ROWS_MAX) throw invalidInput('The file has more than 5,000,000 rows. Split it.');
       // Exports that were joined end to end repeat their header.
       if (cells.every(isBlank) || names.every((name, at) => name === textOf(cells[at]).trim())) return;
       this.#cells = cells;

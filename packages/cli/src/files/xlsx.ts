@@ -1,23 +1,12 @@
 import { invalidInput, messageOf } from '@kucun/core/adapter';
-import { unzipSync } from 'fflate';
 import readWorkbook, { type Row, type Sheet } from 'read-excel-file/node';
+import { checkArchive } from './archive.ts';
 import { type Cell, type Grid, textOf } from './grid.ts';
 import { bestHeader, type Column, HEADER_ROWS_MAX, headersIn } from './header.ts';
 
-/** A sheet is read as one string, and a string holds 512 MB. */
-const UNPACKED_MB_MAX = 500;
-
 async function sheetsOf(content: Buffer): Promise<Sheet[]> {
-  let bytes = 0;
   try {
-    // The filter only reads the sizes, and unpacks nothing.
-    unzipSync(content, {
-      filter: ({ name, originalSize }) => {
-        if (name.endsWith('.xml')) bytes += originalSize;
-        return false;
-      },
-    });
-    if (bytes > UNPACKED_MB_MAX * 1e6) throw new Error(`it unpacks to over ${UNPACKED_MB_MAX} MB`);
+    await checkArchive(content);
     return await readWorkbook(content, { trim: false });
   } catch (error) {
     throw invalidInput(

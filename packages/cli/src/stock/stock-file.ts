@@ -5,7 +5,6 @@ import { Problems } from '../files/problems.ts';
 import type { Row, Table } from '../files/table.ts';
 import { type ColumnFlags, type Name, openStockTable, type StockTable } from './columns.ts';
 
-const ROWS_MAX = 5_000_000;
 /** A product's status, as Magento and Shopify write it, or the ledger's default. */
 const ORDINARY_STATUS =
   /^\s*(|0|1|saleable|active|draft|archived|enabled|disabled|in stock|out of stock|正常|良品|正品)\s*$/i;
@@ -68,7 +67,6 @@ export class StockFile {
     const scaled = input.quantity(quantity, 'It', quantity < 0 && !this.#flags.add ? 'other than 0' : '0 or above');
     const index = items.get(item);
     if (index !== undefined) return void this.#addAgain(index, scaled, sku);
-    if (this.lines.length === ROWS_MAX) throw new RangeError('The file has more than 5,000,000 rows. Split it.');
     items.set(item, this.lines.length);
     this.lines.push(row.line);
     this.quantities.push(scaled);
