@@ -3,6 +3,7 @@ import {
   fieldsOut,
   isSameSignature,
   type Mapping,
+  numberOf,
   type OrderLine,
   type OrderMessage,
   type OrderProtocol,
@@ -17,9 +18,9 @@ const BY_STATUS: Readonly<Record<string, OrderMessage['kind']>> = { 8: 'dispatch
 
 function kindOf(cmd: string | undefined, body: Params): OrderMessage['kind'] {
   if (cmd === 'order.create') return 'paid';
-  if (cmd === 'order.status.push') return BY_STATUS[Number(body.status)] ?? 'other';
-  if (cmd === 'order.user.cancel') return [40, 60].includes(Number(body.type)) ? 'cancelled' : 'other';
-  return cmd === 'order.reverse.push' && Number(recordOf(body.cur_reverse_event).refund_status) === 50
+  if (cmd === 'order.status.push') return BY_STATUS[numberOf(body.status) ?? 0] ?? 'other';
+  if (cmd === 'order.user.cancel') return [40, 60].includes(numberOf(body.type) ?? 0) ? 'cancelled' : 'other';
+  return cmd === 'order.reverse.push' && numberOf(recordOf(body.cur_reverse_event).refund_status) === 50
     ? 'refunded'
     : 'other';
 }
@@ -27,7 +28,7 @@ function kindOf(cmd: string | undefined, body: Params): OrderMessage['kind'] {
 function linesOf(lines: Params[], { fields }: Mapping): OrderLine[] {
   return lines
     .map((line) => fieldsIn(fields, line))
-    .map(({ itemId, quantity }) => ({ itemId: textOf(itemId) ?? '', quantity: Number(quantity) }));
+    .map(({ itemId, quantity }) => ({ itemId: textOf(itemId) ?? '', quantity: numberOf(quantity) ?? Number.NaN }));
 }
 
 export function ordersOf(credentials: Credentials): OrderProtocol {

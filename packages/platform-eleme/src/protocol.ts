@@ -2,6 +2,7 @@ import type { PlatformOptions, Product, ShelfItem } from '@kucun/core';
 import {
   type Caller,
   type Change,
+  detailOf,
   fieldsIn,
   fieldsOut,
   type ItemComplaint,
@@ -9,6 +10,7 @@ import {
   numberOf,
   type Params,
   type Protocol,
+  pageOf,
   productOut,
   type Reply,
   recordOf,
@@ -43,26 +45,35 @@ function encode(write: Write, shop: string, changes: readonly Change[], fields: 
   return productOut(fields, value, { shop, itemId, images });
 }
 
+/** A list that cannot be read stands for a failure that names no item. */
+function failuresIn(place: unknown): Params[] {
+  const list = recordOf(place).failed_list;
+  const entries = recordsOf(list);
+  const isGarbled = list === undefined ? textOf(place)?.includes('failed_list') : detailOf(list) !== undefined;
+  return entries.length === 0 && isGarbled ? [{ error_msg: 'Its list of failures could not be read.' }] : entries;
+}
+
 /** Failed items are listed inside the text of `error`, or under `data`, even beside an `errno` of 0. */
 function read(reply: unknown, fields: Fields): Reply | undefined {
   const { errno, error, data } = recordOf(recordOf(reply).body);
-  if (errno === undefined) return undefined;
-  const items = [error, data]
-    .flatMap((place) => recordsOf(recordOf(place).failed_list))
-    .map((entry): ItemComplaint => {
-      const message = textOf(entry.error_msg) ?? '';
-      const kind = message.includes('不存在') ? 'item' : undefined;
-      return {
-        itemId: textOf(entry[fields.itemId ?? 'custom_sku_id']),
-        kind,
-        code: textOf(entry.error_no) ?? 'ITEM_FAILED',
-        message,
-      };
-    });
+  const code = textOf(errno);
+  if (code === undefined) return undefined;
+  const items = [error, data].flatMap(failuresIn).map((entry): ItemComplaint => {
+    const message = textOf(entry.error_msg) ?? '';
+    const kind = message.includes('不存在') ? 'item' : undefined;
+    return {
+      itemId: textOf(entry[fields.itemId ?? 'custom_sku_id']),
+      kind,
+      code: textOf(entry.error_no) ?? 'ITEM_FAILED',
+      message,
+    };
+  });
   return {
     data,
     items,
-    fault: String(errno) === '0' ? undefined : { code: String(errno), message: textOf(error) ?? '' },
+    fault: code === '0' ? undefined : { code, message: textOf(error) ?? '' },
+    // Only under these two is it known that what is not listed was done.
+    isRestUnconfirmed: code !== '0' && code !== '500001',
   };
 }
 
@@ -70,8 +81,9 @@ async function* catalogue(caller: Caller, { shop }: ShopIds): AsyncGenerator<She
   const { fields, batchSize: pagesize = 1 } = caller.mappings.catalogue;
   for (let page = 1, more = true; more; page++) {
     const params = { ...fieldsOut(fields, { shop }), page, pagesize };
-    const { list, pages } = recordOf(await caller.call(caller.mappings.catalogue, { shop, params }));
-    const rows = recordsOf(list).map((row) => fieldsIn(fields, row));
+    const data = await caller.call(caller.mappings.catalogue, { shop, params });
+    const { pages } = recordOf(data);
+    const rows = pageOf(data, 'list').map((row) => fieldsIn(fields, row));
     more = rows.length > 0 && page < (numberOf(pages) ?? (rows.length < pagesize ? 0 : Infinity));
     yield rows.flatMap(({ itemId: code, name, stock, priceFen, status }): ShelfItem[] => {
       const itemId = textOf(code);

@@ -5,10 +5,12 @@ import {
   fieldsOut,
   isSameSignature,
   type Mapping,
+  numberOf,
   type OrderLine,
   type OrderMessage,
   type OrderProtocol,
   type Params,
+  type PushOutcome,
   recordOf,
   recordsOf,
   textOf,
@@ -19,7 +21,7 @@ export type OrderStatuses = Readonly<Record<string, OrderMessage['kind']>>;
 
 // By status and never by the path, which is not signed.
 const STATUSES: OrderStatuses = { 32000: 'paid', 20020: 'cancelled', 33060: 'completed' };
-const ANSWERS = {
+export const ANSWERS: Record<PushOutcome, object> = {
   accepted: { code: '0', msg: 'success', data: '' },
   rejected: { code: '10014', msg: 'bad signature', data: '' },
   again: { code: '-10000', msg: 'try again', data: '' },
@@ -28,7 +30,7 @@ const ANSWERS = {
 function linesOf(lines: unknown, { fields }: Mapping): OrderLine[] {
   return recordsOf(lines).map((line) => {
     const { itemId, quantity } = fieldsIn(fields, line);
-    return { itemId: textOf(itemId) ?? '', quantity: Number(quantity) };
+    return { itemId: textOf(itemId) ?? '', quantity: numberOf(quantity) ?? Number.NaN };
   });
 }
 
@@ -55,7 +57,7 @@ export function ordersOf(secret: string, statuses: OrderStatuses): OrderProtocol
       if (json === undefined) return undefined;
       const payload = recordOf(json);
       const billId = textOf(payload.billId) ?? '';
-      const kind = (billId && kinds.get(String(payload.statusId))) || 'other';
+      const kind = (billId && kinds.get(textOf(payload.statusId) ?? '')) || 'other';
       // A refund's bill is the refund itself; only JD knows its order.
       return { kind, orderId: billId, refundId: kind === 'refunded' ? billId : undefined, payload };
     },

@@ -1,30 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import type { PlatformOptions, Product, ShelfItem } from '@kucun/core';
+import type { PlatformOptions, Product } from '@kucun/core';
 import {
   type Call,
-  type Caller,
   type Change,
-  type Complaint,
-  fieldsIn,
   fieldsOut,
   input,
   type Mapping,
-  numberOf,
   type Params,
   type Protocol,
   productOut,
-  type Reply,
-  recordOf,
-  recordsOf,
-  type ShopIds,
   type SignedRequest,
-  textOf,
-  unwrap,
   type Write,
 } from '@kucun/core/platform';
+import { catalogue } from './catalogue.ts';
 import { type OrderStatuses, ordersOf } from './orders.ts';
-import { decrypt, sign } from './sign.ts';
+import { read } from './replies.ts';
+import { sign } from './sign.ts';
 import { CODES, MAPPINGS } from './tables.ts';
+import { tokenPushOf } from './token-push.ts';
 
 export interface JdOptions extends PlatformOptions {
   appKey: string;
@@ -47,57 +40,6 @@ function encode(write: Write, shop: string, changes: readonly Change[], fields: 
   const { itemId, value } = changes[0] as Change<Product>;
   const weightKg = value.weightGrams === undefined ? undefined : value.weightGrams / 1000;
   return productOut(fields, value, { traceId: randomUUID(), itemId, weightKg });
-}
-
-function complaintOf(layer: Params): Complaint | undefined {
-  const code = textOf(layer.retCode ?? layer.code ?? layer.resultCode ?? layer.errorCode);
-  const message = textOf(layer.retMsg ?? layer.msg ?? layer.failedDetail ?? layer.resultMsg ?? layer.errorMessage);
-  return code === undefined || code === '0' ? undefined : { code, message: message ?? '' };
-}
-
-/** Three layers each have a code: the gateway, the service, and the item. */
-function read(body: unknown, fields: Fields, secret: string): Reply | undefined {
-  const outer = recordOf(body);
-  if (outer.code === undefined) return undefined;
-  const refused = complaintOf(outer);
-  if (refused) return { fault: refused };
-  const encrypted = textOf(outer.encryptData)?.trim();
-  const inner = recordOf(encrypted ? decrypt(encrypted, secret) : outer.data);
-  if ((inner.retCode ?? inner.code) === undefined) return undefined;
-  const data = unwrap(inner.data ?? inner.result);
-  const entries = Array.isArray(data) ? recordsOf(data) : [recordOf(data)];
-  const itemOf = (entry: Params): string | undefined => textOf(entry[fields.itemId ?? 'outSkuId']);
-  const fault = complaintOf(inner);
-  const items = entries.flatMap((entry) => {
-    const complaint = complaintOf(entry);
-    return complaint ? { ...complaint, itemId: itemOf(entry) } : [];
-  });
-  // Under a code that is not 0, nothing says that the items which are not listed were done.
-  return { data, fault, items, isRestUnconfirmed: fault !== undefined };
-}
-
-/** The catalogue is the merchant's, and has no stock: each page is followed by a read of the shop's. */
-async function* catalogue(caller: Caller, { shop, platformShopId = shop }: ShopIds): AsyncGenerator<ShelfItem[]> {
-  const { fields, batchSize: pageSize = 1 } = caller.mappings.catalogue;
-  const mapping = caller.mappings.shelf as Mapping;
-  for (let pageNo = 1, found = pageSize; found >= pageSize; pageNo++) {
-    const page = recordOf(await caller.call(caller.mappings.catalogue, { params: { pageNo, pageSize } }));
-    const skus = recordsOf(page.result).map((sku) => fieldsIn(fields, sku));
-    found = skus.length;
-    if (found === 0) return;
-    const items = skus.map(({ platformId }) => fieldsOut(mapping.fields, { shop: platformShopId, platformId }));
-    const rows = recordsOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { items }) }));
-    const stocks = new Map(
-      rows.map((row) => fieldsIn(mapping.fields, row)).map((row) => [textOf(row.platformId), row]),
-    );
-    yield skus.flatMap((sku): ShelfItem[] => {
-      const [row, itemId] = [stocks.get(textOf(sku.platformId)), textOf(sku.itemId)];
-      if (!row || itemId === undefined) return [];
-      const stock = (numberOf(row.usable) ?? 0) + (numberOf(row.locked) ?? 0) + (numberOf(row.ordered) ?? 0);
-      const listed = row.offSale === undefined ? undefined : numberOf(row.offSale) === 0;
-      return [{ itemId, productId: itemId, name: textOf(sku.name), stock, listed }];
-    });
-  }
 }
 
 export function protocolOf({ appKey, secret, orderStatuses = {} }: JdOptions): Protocol {
@@ -143,8 +85,9 @@ export function protocolOf({ appKey, secret, orderStatuses = {} }: JdOptions): P
     subtractsOpenOrders: true,
     encode,
     sign: signed,
-    read: (body, fields) => read(body, fields, secret),
+    read: (body, fields, isWrite) => read(body, fields, isWrite, secret),
     catalogue,
     orders: ordersOf(secret, orderStatuses),
+    tokenPush: tokenPushOf(appKey),
   };
 }

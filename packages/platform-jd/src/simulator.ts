@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import * as Sim from '@kucun/core/simulator';
 
 export interface JdSimulatorOptions extends Sim.SimulatorOptions {
@@ -52,6 +52,8 @@ function linesOf(lines: readonly Sim.SimulatedLine[]): object[] {
 export class JdSimulator extends Sim.Simulator {
   /** Change it to end the old one. */
   token: string | undefined;
+  /** Pushed, and good beside the old one until it is confirmed. */
+  #nextToken: string | undefined;
   protected readonly path: string = '/djapi/';
   protected override readonly countsOrdersApart: boolean = true;
   readonly #appKey: string;
@@ -74,9 +76,22 @@ export class JdSimulator extends Sim.Simulator {
     return super.put(shop, change);
   }
 
+  /** A person renews the token in the portal, and JD posts it to the host. `token` changes when the host confirms it. */
+  async pushToken({ url, handler = fetch }: Sim.PushTarget, venderId: string): Promise<Response> {
+    this.#nextToken = randomUUID();
+    const token = JSON.stringify({
+      token: this.#nextToken,
+      expires_in: '31104000',
+      time: String(Date.now()),
+      venderId,
+    });
+    return handler(new Request(url, { method: 'POST', body: new URLSearchParams({ token }) }));
+  }
+
   protected understand(url: string, { sign, ...form }: Form): Sim.Understood | Sim.Refusal {
     if (sign !== this.#signature(form) || form.app_key !== this.#appKey) return 'signature';
-    if (this.token !== undefined && form.token !== this.token) return 'token';
+    if (this.token !== undefined && ![this.token, this.#nextToken ?? this.token].includes(form.token ?? ''))
+      return 'token';
     if (!(Math.abs(Date.parse(`${form.timestamp?.replace(' ', 'T')}+08:00`) - Date.now()) < 360_000))
       return 'parameter';
     const quota = new URL(url).pathname.slice(this.path.length);
@@ -92,6 +107,14 @@ export class JdSimulator extends Sim.Simulator {
       const reply = (failed: readonly unknown[]): unknown =>
         envelope({ code: '0', result: { resultCode: String(failed.length) } });
       return { operation: quota === 'pms/addSku' ? 'create' : 'update', quota, shop: CATALOGUE, changes, reply };
+    }
+    if (quota === 'ApplicationService/verificationUpdateToken') {
+      if (body.oldToken !== this.token || body.newToken !== this.#nextToken) return 'parameter';
+      const reply = (): unknown => {
+        [this.token, this.#nextToken] = [this.#nextToken, undefined];
+        return envelope({ code: '0' });
+      };
+      return { operation: 'token', quota, shop: '', reply };
     }
     const [operation, inner] = this.#read(quota, body) ?? [];
     return operation && inner ? { operation, quota, shop: '', reply: () => envelope(inner) } : 'parameter';
@@ -138,6 +161,11 @@ export class JdSimulator extends Sim.Simulator {
         'shelf',
         { retCode: '0', data: body.listBaseStockCenterRequest.flatMap((ids: Body) => this.#stockOf(ids)) },
       ];
+    }
+    if (endpoint === 'price/getStationInfoList') {
+      const priceOf = (skuId: number): number | undefined =>
+        this.shelf(body.stationNo).get(this.#codes[skuId] ?? '')?.priceFen;
+      return ['prices', { code: '0', result: body.skuIds.map((skuId: number) => ({ skuId, price: priceOf(skuId) })) }];
     }
     if (endpoint === 'order/es/query') {
       const order = this.orders.get(body.orderId);

@@ -58,6 +58,14 @@ export const MAPPINGS: Mappings = {
       offSale: 'vendibility',
     },
   },
+  prices: {
+    endpoint: 'price/getStationInfoList',
+    fields: { shop: 'stationNo', items: 'skuIds', platformId: 'skuId', priceFen: 'price' },
+  },
+  token: {
+    endpoint: 'ApplicationService/verificationUpdateToken',
+    fields: { appKey: 'appKey', oldToken: 'oldToken', newToken: 'newToken' },
+  },
   order: {
     endpoint: 'order/es/query',
     fields: {

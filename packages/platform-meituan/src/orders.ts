@@ -1,9 +1,11 @@
 import {
   decodedAgain,
+  detailOf,
   fieldsIn,
   fieldsOut,
   isSameSignature,
   type Mapping,
+  numberOf,
   type OrderLine,
   type OrderMessage,
   type OrderProtocol,
@@ -19,7 +21,7 @@ const GRANTED = ['2', '4', '5', '6'];
 function linesOf(lines: unknown, itemId: string, quantity: string): OrderLine[] {
   return recordsOf(lines).map((line) => ({
     itemId: textOf(line[itemId]) ?? textOf(line.app_spu_code) ?? textOf(line.app_food_code) ?? '',
-    quantity: Number(line[quantity]),
+    quantity: numberOf(line[quantity]) ?? Number.NaN,
   }));
 }
 
@@ -29,12 +31,13 @@ function messageOf({ sig: _, timestamp: _at, access_token: _token, ...payload }:
   if (orderId === '') return { ...message, kind: 'other' };
   if (refundId !== undefined || payload.notify_type !== undefined) {
     if (!GRANTED.includes(payload.res_type ?? '')) return { ...message, kind: 'other' };
-    const lines = linesOf(food, 'sku_id', 'count');
-    return { ...message, kind: 'refunded', refundId, lines: lines.length > 0 ? lines : undefined };
+    // Lines that cannot be read must not turn a part into the whole order.
+    const isPart = detailOf(food) !== undefined || payload.notify_type === 'part';
+    return { ...message, kind: 'refunded', refundId, lines: isPart ? linesOf(food, 'sku_id', 'count') : undefined };
   }
   if (payload.reason_code !== undefined) return { ...message, kind: 'cancelled' };
   // The push of a paid order may still have the status of one that is only placed.
-  const kind = status === '1' && detail ? 'paid' : (BY_STATUS[status] ?? 'other');
+  const kind = status === '1' && detail ? 'paid' : (BY_STATUS[Number(status)] ?? 'other');
   return { ...message, kind, lines: detail ? linesOf(detail, 'sku_id', 'quantity') : undefined };
 }
 

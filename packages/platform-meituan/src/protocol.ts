@@ -3,6 +3,7 @@ import {
   type Call,
   type Caller,
   type Change,
+  detailOf,
   fieldsIn,
   fieldsOut,
   groupBy,
@@ -11,6 +12,7 @@ import {
   numberOf,
   type Params,
   type Protocol,
+  pageOf,
   productOut,
   type Reply,
   recordOf,
@@ -18,6 +20,7 @@ import {
   type ShopIds,
   type SignedRequest,
   textOf,
+  tokenIn,
   type Write,
 } from '@kucun/core/platform';
 import { ordersOf } from './orders.ts';
@@ -67,36 +70,40 @@ function complaintOf(entry: Params, fields: Fields): ItemComplaint {
 }
 
 /** `"ok"` is not enough: a batch that is partly done says so only in `result_code`, `msg` or `error_list`. */
-function read(body: unknown, fields: Fields): Reply | undefined {
+function read(body: unknown, fields: Fields, isWrite: boolean): Reply | undefined {
   const reply = recordOf(body);
-  const { data, status } = reply;
-  const [resultCode, msg] = [textOf(reply.result_code), textOf(reply.msg)];
-  if (data === undefined && resultCode === undefined && !reply.error) {
-    if (reply.access_token) return { data: reply };
-    return status === undefined
-      ? undefined
-      : { fault: { kind: 'account', code: String(status), message: textOf(reply.message) ?? '' } };
-  }
+  const { data } = reply;
+  const [resultCode, msg, error] = [reply.result_code, reply.msg, reply.error].map(detailOf);
+  if (data === undefined && resultCode === undefined && error === undefined)
+    return isWrite ? undefined : readToken(reply);
   const listed = recordsOf(reply.error_list);
   const items = (listed.length > 0 ? listed : recordsOf(msg)).map((entry) => complaintOf(entry, fields));
-  const error = recordOf(reply.error);
-  const isRefused = data === 'ng' || resultCode === '3' || resultCode === '4' || error.code !== undefined;
-  const details = [msg, textOf(reply.error_list)].find((text) => text !== undefined && text !== '[]');
-  if (isRefused) {
-    const fault = { code: textOf(error.code) ?? 'FAILED', message: textOf(error.msg) ?? details ?? '' };
+  const details = msg ?? detailOf(reply.error_list);
+  if (data === 'ng' || error !== undefined || !['1', '2'].includes(resultCode ?? '1')) {
+    const { code, msg: message } = recordOf(reply.error);
+    const fault = { code: textOf(code) ?? 'FAILED', message: textOf(message) ?? details ?? error ?? '' };
     return { fault, items, isRestUnconfirmed: true };
   }
-  const isPartial = resultCode === '2' || (data === 'ok' && details !== undefined);
-  return items.length === 0 && isPartial
+  if (isWrite && data !== 'ok' && (textOf(data) !== undefined || resultCode === undefined)) return undefined;
+  const isGarbled = listed.length === 0 && detailOf(reply.error_list) !== undefined;
+  const isPartial = resultCode === '2' || ((isWrite || data === 'ok') && details !== undefined);
+  return isPartial && (items.length === 0 || isGarbled)
     ? { items: [{ code: 'PARTLY_DONE', message: details ?? '' }] }
     : { data, items };
+}
+
+/** The one reply with no `data`. */
+function readToken(reply: Params): Reply | undefined {
+  if (reply.access_token) return { data: reply };
+  const code = textOf(reply.status);
+  return code === undefined ? undefined : { fault: { kind: 'account', code, message: textOf(reply.message) ?? '' } };
 }
 
 function shelfItemsOf(entry: Params, fields: Fields): ShelfItem[] {
   const product = fieldsIn(fields, entry);
   const productId = textOf(product.productId ?? entry.app_food_code) ?? '';
   const soldOut = numberOf(product.soldOut);
-  return recordsOf(product.variants).map((variant): ShelfItem => {
+  return pageOf(product.variants).map((variant): ShelfItem => {
     const { itemId, stock, price } = fieldsIn(fields, variant);
     const yuan = numberOf(price);
     return {
@@ -114,7 +121,7 @@ async function* catalogue(caller: Caller, { shop }: ShopIds): AsyncGenerator<She
   const { fields, batchSize: limit = 1 } = caller.mappings.catalogue;
   for (let offset = 0, found = limit; found >= limit; offset += limit) {
     const params = { ...fieldsOut(fields, { shop }), offset, limit };
-    const products = recordsOf(await caller.call(caller.mappings.catalogue, { method: 'GET', shop, params }));
+    const products = pageOf(await caller.call(caller.mappings.catalogue, { method: 'GET', shop, params }));
     yield products.flatMap((product) => shelfItemsOf(product, fields));
     found = products.length;
   }
@@ -123,11 +130,10 @@ async function* catalogue(caller: Caller, { shop }: ShopIds): AsyncGenerator<She
 async function refreshToken(caller: Caller, old: string): Promise<Token> {
   const mapping = caller.mappings.token as Mapping;
   const reply = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { refreshToken: old }) }));
-  const lifeS = numberOf(reply.expires_in);
   return {
-    accessToken: textOf(reply.access_token) ?? '',
+    accessToken: '',
+    ...tokenIn(reply.access_token, reply.expires_in),
     refreshToken: textOf(reply.refresh_token),
-    expiresAt: lifeS === undefined ? undefined : Date.now() + lifeS * 1000,
   };
 }
 

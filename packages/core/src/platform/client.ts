@@ -1,19 +1,20 @@
 import * as input from '../ledger/input.ts';
 import { checkedJson } from '../tasks/input.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
+import { cataloguePages } from './catalogue.ts';
 import { checkedChanges, checkedCode, type ItemIds } from './changes.ts';
 import { Gateway, type Surroundings } from './gateway.ts';
 import { checkedEndpoint, requireKnown } from './mappings.ts';
 import { checkedTries, type PlatformOptions, settingsOf } from './options.ts';
 import type {
   Call,
+  CatalogueQuery,
   Operation,
   PlatformFault,
   Product,
   ProductChanges,
   Protocol,
   ShelfItem,
-  ShopIds,
   Value,
 } from './protocol.ts';
 import { type FailedTry, type Parcel, parcelOf, Shipment } from './shipment.ts';
@@ -102,15 +103,18 @@ export class PlatformClient {
   }
 
   /** Every item of a shop, read a page at a time. */
-  async *catalogue(query: ShopIds, options: TryOptions = {}): AsyncGenerator<ShelfItem> {
+  async *catalogue(query: CatalogueQuery, options: TryOptions = {}): AsyncGenerator<ShelfItem> {
     checkedCode(input.object(query, 'The query').shop, 'shop');
+    if (query.platformShopId !== undefined) checkedCode(query.platformShopId, 'platformShopId');
+    input.flag(query.stockOnly, 'stockOnly');
     const caller = this.#gateway.caller({ tries: triesOf(options) });
-    for await (const page of this.#gateway.protocol.catalogue(caller, query)) yield* page;
+    for await (const page of cataloguePages(this.#gateway.protocol, caller, query)) yield* page;
   }
 
   /** Any other endpoint, signed and within the quota. It may not be safe to repeat, so by default it has one try. */
   async call<Data = unknown>(call: Call, options: TryOptions = {}): Promise<Data> {
     const { endpoint, shop, method = 'POST', params = {} } = input.object(call, 'The call');
+    if (shop !== undefined) checkedCode(shop, 'shop');
     if (method !== 'GET' && method !== 'POST') throw input.expected('method', '"GET" or "POST"', method);
     const known = Object.values(this.#gateway.mappings).find((mapping) => mapping.endpoint === endpoint);
     const mapping = { endpoint: checkedEndpoint(endpoint, 'endpoint'), rateLimit: known?.rateLimit, fields: {} };

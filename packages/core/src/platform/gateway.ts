@@ -1,6 +1,7 @@
 import pRetry from 'p-retry';
-import { KucunError, messageOf } from '../support/errors.ts';
+import { messageOf } from '../support/errors.ts';
 import type { Tasks } from '../tasks/tasks.ts';
+import { PlatformError, UNREADABLE } from './errors.ts';
 import { send } from './http.ts';
 import type { Settings } from './options.ts';
 import type { Call, Caller, Complaint, ItemComplaint, Mapping, Mappings, PlatformFault, Protocol } from './protocol.ts';
@@ -8,17 +9,8 @@ import { RateLimiter } from './rate-limiter.ts';
 import { type TokenOption, Tokens, type TokenVault } from './tokens.ts';
 
 const MESSAGE_LENGTH_MAX = 500;
-const UNREADABLE: PlatformFault = { kind: 'passing', code: 'BAD_REPLY', message: 'The reply could not be read.' };
-
-/** A read or a raw call has failed. */
-export class PlatformError extends KucunError {
-  readonly fault: PlatformFault;
-
-  constructor(platform: string, endpoint: string, fault: PlatformFault) {
-    super('PLATFORM_FAILED', `${platform} ${endpoint} failed with ${fault.code}: ${fault.message}`);
-    this.fault = fault;
-  }
-}
+/** As many as the largest batch has items. */
+const COMPLAINTS_MAX = 10_000;
 
 /** What a gateway shares with other processes, and whom it tells. */
 export interface Surroundings {
@@ -35,11 +27,18 @@ export interface Answered {
   isRestUnconfirmed?: boolean;
 }
 
-export interface Exchange {
+/** For the calls that renew or prove a token. */
+interface TokenChoice {
+  /** Used in place of the account's. `null` for none. */
+  readonly token?: string | null;
+  /** One more to keep out of messages. */
+  readonly secret?: string;
+}
+
+export interface Exchange extends TokenChoice {
   readonly mapping: Mapping;
   readonly shop?: string;
-  /** For the call that renews a token. */
-  readonly tokenless?: boolean;
+  readonly isWrite?: boolean;
   /** Ends waits, but not a request that has left. */
   readonly signal: AbortSignal;
   /** Called at the last moment, once the quota allows. `undefined` calls the request off. */
@@ -69,7 +68,7 @@ export class Gateway {
     this.tokens = new Tokens(
       surroundings.vault,
       token,
-      refresh && ((old) => refresh(this.caller({ tokenless: true }), old)),
+      refresh && ((old) => refresh(this.caller({ token: null, secret: old }), old)),
     );
   }
 
@@ -83,17 +82,17 @@ export class Gateway {
     return limiter;
   }
 
-  caller(options: { tries?: number; signal?: AbortSignal; tokenless?: boolean } = {}): Caller {
-    const { tries = this.settings.tries, signal = new AbortController().signal, tokenless } = options;
+  caller(options: { tries?: number; signal?: AbortSignal } & TokenChoice = {}): Caller {
+    const { tries = this.settings.tries, signal = new AbortController().signal, token, secret } = options;
     const call: Caller['call'] = async (mapping, { shop, ...rest }) => {
       let answered: Answered = {};
       await this.retry(tries, signal, async () => {
-        answered = await this.exchange({ mapping, shop, tokenless, signal, build: async () => rest });
+        answered = await this.exchange({ mapping, shop, token, secret, signal, build: async () => rest });
         answered.fault = answered.items?.[0] ?? answered.fault;
         return !answered.fault || !canPass(answered.fault);
       });
       signal.throwIfAborted();
-      if (answered.fault) throw new PlatformError(this.protocol.kind, mapping.endpoint, answered.fault);
+      if (answered.fault) throw new PlatformError(`${this.protocol.kind} ${mapping.endpoint}`, answered.fault);
       return answered.data;
     };
     return { mappings: this.mappings, call };
@@ -119,25 +118,26 @@ export class Gateway {
   async exchange(exchange: Exchange): Promise<Answered> {
     const shop = this.protocol.tokenPerShop ? (exchange.shop ?? '') : '';
     const report = (error: unknown): void => this.#surroundings.report?.('renewing a token', error);
-    const token = async (): Promise<string | undefined> =>
-      exchange.tokenless ? undefined : (await this.tokens.current(shop, report))?.accessToken;
+    const token = async (): Promise<string | undefined> => (await this.tokens.current(shop, report))?.accessToken;
     try {
+      if (exchange.token !== undefined) return await this.#request(exchange, exchange.token ?? undefined);
       const first = await token();
       const answered = await this.#request(exchange, first);
-      if (answered.fault?.kind !== 'token' || exchange.tokenless) return answered;
+      if (answered.fault?.kind !== 'token') return answered;
       return (await this.tokens.replace(shop, first)) ? await this.#request(exchange, await token()) : answered;
     } catch (error) {
       exchange.signal.throwIfAborted();
       if (error instanceof PlatformError)
         return { fault: { ...error.fault, kind: canPass(error.fault) ? 'passing' : 'account' } };
-      return { fault: this.#faultOf({ kind: 'passing', code: 'NOT_SENT', message: messageOf(error) }, undefined) };
+      return { fault: this.#faultOf({ kind: 'passing', code: 'NOT_SENT', message: messageOf(error) }, []) };
     }
   }
 
-  async #request({ mapping, signal, build }: Exchange, token: string | undefined): Promise<Answered> {
+  async #request(exchange: Exchange, token: string | undefined): Promise<Answered> {
+    const { mapping, signal, build } = exchange;
     const { baseUrl, timeoutMs, rateLimit, barMs } = this.settings;
     const limiter = this.limiter(mapping);
-    const finish = await limiter.take(mapping.rateLimit ?? rateLimit, signal);
+    const finish = await limiter.take(mapping.rateLimit ?? rateLimit, signal, mapping.endpoint);
     const call = await build();
     if (!call || signal.aborted) finish(false);
     signal.throwIfAborted();
@@ -145,27 +145,28 @@ export class Gateway {
     const whole = { ...call, endpoint: mapping.endpoint, params: { ...mapping.params, ...call.params } };
     const { body, fault } = await send(this.protocol.sign(baseUrl, whole, token), timeoutMs);
     finish(true);
-    const answered = fault ? { fault } : this.#read(body, mapping, token);
+    const answered = fault ? { fault } : this.#read(body, exchange, token);
     this.#surroundings.requested?.(mapping.endpoint, answered.fault);
     if (answered.fault?.kind === 'rate') await limiter.bar(barMs);
     return answered;
   }
 
-  #read(body: unknown, { fields }: Mapping, token: string | undefined): Answered {
-    const reply = this.protocol.read(body, fields);
-    if (!reply) return { fault: UNREADABLE };
+  #read(body: unknown, { mapping, isWrite = false, secret }: Exchange, token: string | undefined): Answered {
+    const reply = this.protocol.read(body, mapping.fields, isWrite);
+    if (!reply || (reply.items?.length ?? 0) > COMPLAINTS_MAX) return { fault: UNREADABLE };
+    const secrets = [token ?? [], secret ?? []].flat();
     return {
       ...reply,
-      fault: reply.fault && this.#faultOf(reply.fault, token),
-      items: reply.items?.map((item) => ({ ...item, ...this.#faultOf(item, token) })),
+      fault: reply.fault && this.#faultOf(reply.fault, secrets),
+      items: reply.items?.map((item) => ({ ...item, ...this.#faultOf(item, secrets) })),
     };
   }
 
   /** A platform may quote the request in its message. */
-  #faultOf({ kind, code, message }: Complaint, token: string | undefined): PlatformFault {
+  #faultOf({ kind, code, message }: Complaint, tokens: readonly string[]): PlatformFault {
     const lookUp = (codes: Protocol['codes']): PlatformFault['kind'] | undefined =>
       Object.hasOwn(codes, code) ? codes[code] : undefined;
-    const secrets = [...Object.values(this.protocol.credentials).slice(1), ...(token ? [token] : [])];
+    const secrets = [...Object.values(this.protocol.credentials).slice(1), ...tokens];
     return {
       kind: lookUp(this.settings.codes) ?? kind ?? lookUp(this.protocol.codes) ?? 'unclear',
       code: code.slice(0, 64),

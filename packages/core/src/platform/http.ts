@@ -1,5 +1,11 @@
+import { readAtMost } from '../support/streams.ts';
+import { UNREADABLE } from './errors.ts';
 import type { PlatformFault, SignedRequest } from './protocol.ts';
 import { parseJson } from './wire.ts';
+
+/** Unpacked. A page of 200 products has under 1 MiB. */
+const REPLY_BYTES_MAX = 8 * 1024 * 1024;
+const TOO_LONG: PlatformFault = { ...UNREADABLE, message: 'The reply is longer than 8 MiB.' };
 
 /** After these, nothing has reached the platform. */
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_(TLS|SSL)_.*|.*CERT.*)$/;
@@ -31,8 +37,9 @@ export async function send(
   try {
     const signal = AbortSignal.timeout(timeoutMs);
     const response = await fetch(url, { method: body ? 'POST' : 'GET', body, signal, redirect: 'manual' });
-    const text = await response.text();
-    return response.ok ? { body: parseJson(text) } : { fault: faultOfStatus(response.status) };
+    const bytes = await readAtMost(response.body, REPLY_BYTES_MAX);
+    if (!response.ok) return { fault: faultOfStatus(response.status) };
+    return bytes ? { body: parseJson(new TextDecoder().decode(bytes)) } : { fault: TOO_LONG };
   } catch (error) {
     return { fault: faultOfError(error, timeoutMs) };
   }

@@ -130,6 +130,11 @@ export interface ShopIds {
   platformShopId?: string;
 }
 
+export interface CatalogueQuery extends ShopIds {
+  /** Leaves out what would cost further requests, such as JD's prices. */
+  stockOnly?: boolean;
+}
+
 /** The pipeline, for the reads that a protocol makes itself. */
 export interface Caller {
   readonly mappings: Mappings;
@@ -139,7 +144,7 @@ export interface Caller {
 
 export interface OrderLine {
   itemId: string;
-  /** Listed packs. */
+  /** Listed packs. NaN if it could not be read. */
   quantity: number;
 }
 
@@ -163,15 +168,28 @@ export interface Push {
   params: Record<string, string>;
 }
 
+export type PushOutcome = 'accepted' | 'rejected' | 'again';
+
 export interface OrderProtocol {
   /** `undefined` if the signature is wrong; `null` for a probe, which only needs its answer. */
   read(push: Push): OrderMessage | null | undefined;
   /** The JSON to answer with. */
-  answer(push: Push, outcome: 'accepted' | 'rejected' | 'again', message?: OrderMessage): unknown;
+  answer(push: Push, outcome: PushOutcome, message?: OrderMessage): unknown;
   /** Asks for the shop and lines of an order whose message had none. */
   order(caller: Caller, message: OrderMessage): Promise<{ shop: string; lines: OrderLine[] }>;
   /** Where a refund's message has no lines, asks for them, and for its order if the message does not name that. */
   refund?(caller: Caller, message: OrderMessage): Promise<{ orderId?: string; lines: OrderLine[] }>;
+}
+
+/** For a platform that pushes new tokens. Each `caller` has the new one. */
+export interface TokenPushProtocol {
+  /** `undefined` if it holds no token. */
+  read(push: Push): { token: Token; merchantId: string } | undefined;
+  answer(outcome: PushOutcome): unknown;
+  /** Makes a call that changes nothing, and throws if that is refused. */
+  prove(caller: Caller): Promise<void>;
+  /** Tells the platform that the old one is no longer used. */
+  confirm(caller: Caller, oldToken: string, newToken: string): Promise<void>;
 }
 
 /** All that is a platform's own, for one set of credentials. */
@@ -196,9 +214,13 @@ export interface Protocol {
   refuse?(write: Write, change: Change): string | undefined;
   encode(write: Write, shop: string, changes: readonly Change[], fields: Mapping['fields']): Params;
   sign(baseUrl: string, call: Call, token: string | undefined): SignedRequest;
-  /** `undefined` if the body is not one of this platform's replies. */
-  read(body: unknown, fields: Mapping['fields']): Reply | undefined;
-  catalogue(caller: Caller, shop: ShopIds): AsyncIterable<ShelfItem[]>;
+  /**
+   * `undefined` if the body is not one of this platform's replies. After a write, a reply with no complaint counts
+   * as delivery, so give one only where the body says so.
+   */
+  read(body: unknown, fields: Mapping['fields'], isWrite: boolean): Reply | undefined;
+  catalogue(caller: Caller, query: CatalogueQuery): AsyncIterable<ShelfItem[]>;
   refreshToken?(caller: Caller, refreshToken: string): Promise<Token>;
   readonly orders?: OrderProtocol;
+  readonly tokenPush?: TokenPushProtocol;
 }

@@ -49,6 +49,7 @@ export class RateLimiter {
   readonly #state: TaskState;
   readonly #key: string;
   #queue: Promise<unknown> = Promise.resolve();
+  readonly #lanes: Map<string, Promise<unknown>> = new Map();
   /** Written with the next request. */
   #corrections: Bucket[] = [];
   /** By `performance.now()`. */
@@ -64,8 +65,19 @@ export class RateLimiter {
     return this.#readyAt - performance.now();
   }
 
-  /** In the order of the calls. Throws the signal's reason. */
-  take(limit: RateLimit, signal: AbortSignal): Promise<Finish> {
+  /**
+   * In the order of the calls within a lane. Lanes take turns, so that an upload of products cannot keep stock waiting.
+   * Throws the signal's reason.
+   */
+  take(limit: RateLimit, signal: AbortSignal, lane: string): Promise<Finish> {
+    const taking = (this.#lanes.get(lane) ?? Promise.resolve()).then(() => this.#takeInTurn(limit, signal));
+    const leave = (): unknown => this.#lanes.get(lane) === last && this.#lanes.delete(lane);
+    const last: Promise<unknown> = taking.then(leave, leave);
+    this.#lanes.set(lane, last);
+    return taking;
+  }
+
+  #takeInTurn(limit: RateLimit, signal: AbortSignal): Promise<Finish> {
     const taking = this.#queue.then(async () => {
       for (;;) {
         if (this.waitMs > 0) await pause(Math.ceil(this.waitMs), signal);

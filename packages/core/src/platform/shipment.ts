@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { chunks, groupBy } from '../support/pages.ts';
 import { shelfStock, writeOf } from './changes.ts';
 import { type Answered, canPass, type Gateway } from './gateway.ts';
@@ -53,6 +54,8 @@ export class Shipment {
     this.#shop = shop;
     this.#options = options;
     this.#signal = options.signal ?? new AbortController().signal;
+    // Each batch that waits listens, and past ten Node would warn on the host's console.
+    setMaxListeners(0, this.#signal);
   }
 
   async send(parcels: readonly Parcel[]): Promise<void> {
@@ -105,7 +108,13 @@ export class Shipment {
       if (open.length === 0) return undefined;
       return { params: this.#gateway.protocol.encode(write, this.#shop, open, mapping.fields) };
     };
-    const answered = await this.#gateway.exchange({ mapping, shop: this.#shop, signal: this.#signal, build });
+    const answered = await this.#gateway.exchange({
+      mapping,
+      shop: this.#shop,
+      isWrite: true,
+      signal: this.#signal,
+      build,
+    });
     const sent = parcels.filter(isOpen);
     const { whole, own } = blame(sent, answered);
     for (const parcel of sent) note(parcel, own.get(parcel) ?? whole, whole === undefined);
@@ -128,11 +137,12 @@ function blame(
   { fault, items = [], isRestUnconfirmed }: Answered,
 ): { whole?: PlatformFault; own: Map<Parcel, PlatformFault> } {
   const own = new Map<Parcel, PlatformFault>();
+  const suspects = items.length > 0 ? sent : [];
+  const byItem = groupBy(suspects, ({ itemId }): string | undefined => itemId);
+  const byProduct = groupBy(suspects, ({ productId }): string | undefined => productId);
   for (const item of items) {
-    const named = sent.filter(({ itemId, productId }) =>
-      item.itemId === undefined ? productId === item.productId : itemId === item.itemId,
-    );
-    if (named.length === 0) return { whole: sent.length > 1 ? { ...item, kind: 'item' } : item, own: new Map() };
+    const named = item.itemId === undefined ? byProduct.get(item.productId) : byItem.get(item.itemId);
+    if (!named) return { whole: sent.length > 1 ? { ...item, kind: 'item' } : item, own: new Map() };
     for (const parcel of named) own.set(parcel, item);
   }
   for (const parcel of own.size > 0 && isRestUnconfirmed ? sent : []) own.set(parcel, own.get(parcel) ?? UNCONFIRMED);

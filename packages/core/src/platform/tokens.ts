@@ -26,6 +26,7 @@ export interface TokenVault {
 
 type Refresh = (refreshToken: string) => Promise<Token>;
 
+export const SECRET_LENGTH_MAX = 8192;
 const CACHE_MS = 2000;
 /** After a renewal that failed or changed nothing. */
 const REST_MS = 5000;
@@ -41,8 +42,8 @@ export function memoryVault(): TokenVault {
 
 /** Its errors never show the value. */
 export function checkedSecret(value: unknown, field: string): string {
-  if (typeof value === 'string' && value !== '' && value.length <= 8192) return value;
-  throw invalidInput(`${field} must be a string of 1 to 8192 characters.`);
+  if (typeof value === 'string' && value !== '' && value.length <= SECRET_LENGTH_MAX) return value;
+  throw invalidInput(`${field} must be a string of 1 to ${SECRET_LENGTH_MAX} characters.`);
 }
 
 export function keptToken(given: string | Token): KeptToken {
@@ -71,6 +72,8 @@ export class Tokens {
   readonly #refresh: Refresh | undefined;
   readonly #cache: Map<string, { until: number; token: Promise<KeptToken | undefined> }> = new Map();
   readonly #renewals: Map<string, { stale: string | undefined; until: number; done: Promise<void> }> = new Map();
+  /** By the refresh token that was spent on them: tokens that the vault has not taken yet. */
+  readonly #unsaved: Map<string, KeptToken> = new Map();
 
   constructor(vault: TokenVault, option: TokenOption | undefined, refresh: Refresh | undefined) {
     this.#vault = vault;
@@ -137,7 +140,10 @@ export class Tokens {
     if (token?.accessToken !== stale) return;
     if (this.#ask) return this.#vault.set(shop, keptToken(await this.#ask(shop || undefined)));
     if (!this.#refresh || !token?.refreshToken) return;
-    const next = keptToken(await this.#refresh(token.refreshToken));
-    await this.#vault.set(shop, { ...next, refreshToken: next.refreshToken ?? token.refreshToken });
+    const { refreshToken } = token;
+    const next = this.#unsaved.get(refreshToken) ?? keptToken(await this.#refresh(refreshToken));
+    this.#unsaved.set(refreshToken, next);
+    await this.#vault.set(shop, { ...next, refreshToken: next.refreshToken ?? refreshToken });
+    this.#unsaved.delete(refreshToken);
   }
 }

@@ -1,13 +1,19 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import { nestsTooDeep } from '../support/nesting.ts';
+import { PlatformError, UNREADABLE } from './errors.ts';
 import type { Mapping, Params, ProductChanges } from './protocol.ts';
+import { SECRET_LENGTH_MAX, type Token } from './tokens.ts';
 
 // What every platform's format needs.
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
+const DECIMAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
+const TOKEN_LIFE_MS_MAX = 100 * 365 * 86_400_000;
 
-/** JSON whose long integers, such as order ids, become strings. `undefined` if it is not JSON. */
+/** JSON whose long integers, such as order ids, become strings. `undefined` if it is not JSON, or too deep. */
 export function parseJson(text: string): unknown {
+  if (nestsTooDeep(text)) return undefined;
   try {
     const plain = JSON.parse(text);
     if (!/\d{16}/.test(text)) return plain;
@@ -32,15 +38,37 @@ export function recordsOf(value: unknown): Params[] {
   return Array.isArray(inner) ? inner.flat().map(recordOf) : [];
 }
 
+/** As `recordsOf`, for a page of a read, or its `field`: a list that is garbled must not pass for an empty one. */
+export function pageOf(value: unknown, field?: string): Params[] {
+  const inner = unwrap(value) ?? '';
+  if (inner === '' || Array.isArray(inner)) return recordsOf(inner);
+  if (field !== undefined && typeof inner === 'object') return pageOf(recordOf(inner)[field]);
+  throw new PlatformError('Reading a page', UNREADABLE);
+}
+
 /** `undefined` for what is absent or empty. */
 export function textOf(value: unknown): string | undefined {
   if (value === undefined || value === null || value === '') return undefined;
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
 }
 
+/** As `textOf`, for the field of a reply that is empty if all is well, in any of its spellings. */
+export function detailOf(value: unknown): string | undefined {
+  const text = textOf(value);
+  return text === '[]' || text === '{}' || text === 'null' ? undefined : text;
+}
+
 export function numberOf(value: unknown): number | undefined {
-  const number = Number(textOf(value));
-  return Number.isFinite(number) ? number : undefined;
+  const number = typeof value === 'string' && DECIMAL.test(value.trim()) ? Number(value) : value;
+  return Number.isFinite(number) ? (number as number) : undefined;
+}
+
+/** `undefined` if there is no token. A life that makes no sense is left out, since the token may be the only one. */
+export function tokenIn(accessToken: unknown, lifeS: unknown, madeAt: number = Date.now()): Token | undefined {
+  if (typeof accessToken !== 'string' || accessToken === '' || accessToken.length > SECRET_LENGTH_MAX) return undefined;
+  const expiresAt = madeAt + (numberOf(lifeS) ?? Number.NaN) * 1000;
+  const isLikely = expiresAt > madeAt && madeAt > 1e11 && expiresAt < Date.now() + TOKEN_LIFE_MS_MAX;
+  return { accessToken, expiresAt: isLikely ? expiresAt : undefined };
 }
 
 /** From our names to the platform's. What is undefined, or has no name there, is left out. */

@@ -57,7 +57,8 @@ export class Accounts {
     });
   }
 
-  async setToken({ platform, shop, ...token }: TokenUpdate): Promise<void> {
+  async setToken(update: TokenUpdate): Promise<void> {
+    const { platform, shop, ...token } = input.object(update, 'The token');
     const connections = this.#connections;
     const { gateway } = await connections.get(platform);
     if (shop !== undefined && !gateway.protocol.tokenPerShop) {

@@ -157,11 +157,12 @@ export class Calls {
     if (!loads[0]) return [];
     const { platform, shop } = loads[0].slot;
     const productIds = new Map(loads.map(({ slot, productId }) => [slot.key, productId]));
+    const wantedAt = await this.#context.now();
     const amend = (slot: Slot, value: Value): Slot => {
       // An update holds only some fields, so those of an earlier one that is still owed must go with it.
       const isOwed = operation === 'update' && (slot.lane !== undefined || slot.flight !== undefined);
       const wanted = isOwed ? mergedChanges(slot.wanted as ProductChanges, value as ProductChanges) : value;
-      return { ...slot, wanted, once, productId: productIds.get(slot.key), unlinkedAt: undefined };
+      return { ...slot, wanted, wantedAt, once, productId: productIds.get(slot.key), unlinkedAt: undefined };
     };
     const { gateway } = await this.#connections.get(platform);
     const parcels = await this.#deliveries.deliver(gateway, loads, { tries, amend });

@@ -16,8 +16,8 @@ import {
   isLive,
   landed,
   nextCheckAt,
+  overwritten,
   parked,
-  resent,
   type Slot,
   slotKey,
 } from './slot.ts';
@@ -103,8 +103,9 @@ export class Deliveries {
       const begunAt = await this.#context.now();
       const parcels = await this.#board(loads, flightId, begunAt, options);
       await this.#ship(gateway, parcels, flightId, options);
+      // First, so that a crash between the two leaves the creation to be done again.
+      await pRetry(() => this.#restoreNewProducts(parcels), RECORDING);
       await pRetry(() => this.#land(parcels, flightId, begunAt), RECORDING);
-      await this.#stockNewProducts(parcels);
       await this.#announce(parcels, loads);
       return [...parcels.values()];
     } finally {
@@ -188,14 +189,19 @@ export class Deliveries {
     }
   }
 
-  /** A product starts with no stock, so its link has something to send. */
-  async #stockNewProducts(parcels: Map<Slot, Parcel>): Promise<void> {
-    const made = [...parcels].filter(([{ operation }, { state }]) => operation === 'create' && state === 'delivered');
-    const now = await this.#context.now();
-    await this.#context.slots.change(
-      made.map(([slot]) => slotKey({ ...slot, operation: 'stock' })),
-      resent('fresh', now),
-    );
+  /** Creating a product empties its shelf and sets its first price, even where it exists, and even if no answer comes. */
+  async #restoreNewProducts(parcels: Map<Slot, Parcel>): Promise<void> {
+    for (const [slot, { state, unanswered }] of parcels) {
+      if (slot.operation !== 'create' || (state !== 'delivered' && unanswered.length === 0)) continue;
+      const now = await this.#context.now();
+      // Of the host's own values, those that it gave after it asked for the product.
+      const isOwed = ({ source, wantedAt = 0 }: Slot): boolean =>
+        source !== undefined || wantedAt > (slot.wantedAt ?? now);
+      await this.#context.slots.change(
+        (['stock', 'price'] as const).map((operation) => slotKey({ ...slot, operation })),
+        (other) => (other && isOwed(other) ? overwritten(other, unanswered.length > 0, now) : undefined),
+      );
+    }
   }
 
   async #announce(parcels: Map<Slot, Parcel>, loads: readonly Load[]): Promise<void> {

@@ -122,6 +122,8 @@ export class Failures {
     // A misspelt field would otherwise choose every failure.
     requireKnown(filter, [...FILTER_FIELDS, 'limit'], 'The filter');
     const fields = FILTER_FIELDS.filter((field) => filter[field] !== undefined);
+    for (const field of fields)
+      input.text(filter[field], field, field === 'platform' ? input.NAME_LENGTH_MAX : input.ID_LENGTH_MAX);
     if (filter.operation !== undefined && !OPERATIONS.includes(filter.operation)) {
       throw input.expected('operation', `one of ${OPERATIONS.join(', ')}`, filter.operation);
     }
@@ -130,12 +132,12 @@ export class Failures {
     if (ids !== undefined) {
       if (!Array.isArray(ids) || ids.length > 10 * PAGE_SIZE)
         throw input.expected('ids', 'a list of up to 10,000', ids);
-      const keys = [...new Set(ids.map(keyOf))].filter((key) => key.startsWith(prefixOf('item')));
+      const keys = [...new Set(Array.from(ids, keyOf))].filter((key) => key.startsWith(prefixOf('item')));
       yield (await slots.read(keys)).filter(fits);
       return;
     }
     const prefix = filter.platform === undefined ? prefixOf('failed') : failuresOf(filter.platform);
-    const start = after ? failuresOf(after.platform) : '';
+    const start = after ? failuresOf(input.name(after.platform, 'after.platform')) : '';
     const lines = (await settings.store.lines('list', prefix)).map(({ line }) => line).sort();
     for (const line of lines.filter((line) => line >= start)) {
       const last =

@@ -65,6 +65,7 @@ export class Follower {
   async begin(): Promise<void> {
     ({ cursor: this.#cursor, caughtUpAt: this.#caughtUpAt } = await this.prepare());
     this.#valuer.forget();
+    this.#registerAt = 0;
   }
 
   run(signal: AbortSignal): Promise<void> {
@@ -88,19 +89,23 @@ export class Follower {
     if (entries.length === 0) this.#caughtUpAt = askedAt;
     else await this.#queue(entries);
     if (cursor !== this.#cursor) await this.#save(cursor);
+    await this.#register();
     // Under a steady stream the journal is never empty, and a short page is as good.
     this.isCatchingUp = entries.length >= PAGE_SIZE / 2;
     return entries.length > 0 ? 0 : POLL_MS;
   }
 
   async #save(cursor: string): Promise<void> {
-    const { ledger, name } = this.#context.settings;
     await this.#places.change([PLACE_KEY], (_, key) => ({ key, stamp: 0, cursor, caughtUpAt: this.#caughtUpAt }));
     this.#cursor = cursor;
-    if (performance.now() < this.#registerAt || this.#context.settings.store.volatile) return;
+  }
+
+  /** So that the journal is not archived past this place. */
+  async #register(): Promise<void> {
+    const { ledger, name, store } = this.#context.settings;
+    if (performance.now() < this.#registerAt || store.volatile) return;
+    await ledger.journal.reader(`sync ${name}`).save(this.#cursor);
     this.#registerAt = performance.now() + REGISTER_EVERY_MS;
-    // So that the journal is not archived past this place.
-    await ledger.journal.reader(`sync ${name}`).save(cursor);
   }
 
   async #queue(entries: readonly Entry[]): Promise<void> {

@@ -1,9 +1,10 @@
 export type { ItemIds } from '../platform/changes.ts';
 export type { ItemResult, PlatformClient, SendResult, ShopItems, TryOptions } from '../platform/client.ts';
-export type { PlatformError } from '../platform/gateway.ts';
+export type { PlatformError } from '../platform/errors.ts';
 export type { MappingRules } from '../platform/mappings.ts';
 export type { PlatformOptions } from '../platform/options.ts';
 export type {
+  CatalogueQuery,
   FaultKind,
   Mapping,
   Mappings,
@@ -24,8 +25,10 @@ export type { StuckOrder } from './inbox.ts';
 export type { Link, LinkCommand, LinkItem, Shop, ShopFilter, UnlinkCommand } from './links.ts';
 export { memorySyncStore } from './memory-sync-store.ts';
 export type { OrderEvent, SyncOptions, ValueQuery } from './options.ts';
-export type { OrderHandler, OrderHandlerOptions } from './order-handler.ts';
+export type { OrderHandlerOptions } from './order-handler.ts';
 export type { SyncStore } from './port.ts';
 export type { PlatformStatus, SyncStatus } from './progress.ts';
+export type { PushHandler } from './pushes.ts';
 export type { FullSyncOptions, FullSyncProgress, PlannedPush } from './shelves.ts';
 export { createSyncClient, SyncClient, type SyncResult } from './sync-client.ts';
+export type { TokenHandlerOptions } from './token-handler.ts';

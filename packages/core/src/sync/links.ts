@@ -2,6 +2,7 @@ import * as input from '../ledger/input.ts';
 import { checkedCode, requireOnce } from '../platform/changes.ts';
 import { requireKnown } from '../platform/mappings.ts';
 import { OPERATIONS, type ShopIds } from '../platform/protocol.ts';
+import { storeOf } from '../routing/members.ts';
 import { DEFAULT_OWNER, locationPrefix, parseLevelKey, STANDARD } from '../store/keys.ts';
 import { invalidInput } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
@@ -123,6 +124,7 @@ export function relinked(current: Slot | undefined, planned: Slot, now: number):
       productId,
       terms,
       wanted: undefined,
+      wantedAt: undefined,
       once: undefined,
       unlinkedAt: undefined,
     };
@@ -159,6 +161,8 @@ export class Links {
   async link(command: LinkCommand): Promise<void> {
     const { shop, slots } = plannedLinks(command);
     await this.#connections.get(shop.platform);
+    // A location that the router cannot place would fail at every turn of the worker instead.
+    storeOf(this.#context.settings.ledger.store, shop.location);
     await this.#shops.change([nameOf('shop', shop.platform, shop.shop)], (row, key) => {
       const current = row?.unlinkedAt === undefined ? row : undefined;
       if (current && (current.location !== shop.location || current.owner !== shop.owner)) {
@@ -174,7 +178,9 @@ export class Links {
   }
 
   async unlink(command: UnlinkCommand): Promise<void> {
-    const { itemIds } = input.object(command, 'The command');
+    // A misspelt `itemIds` would otherwise unlink the whole shop.
+    requireKnown(command, ['platform', 'shop', 'itemIds'], 'The command');
+    const { itemIds } = command;
     const [platform, shop] = [input.name(command.platform, 'platform'), input.name(command.shop, 'shop')];
     const { slots } = this.#context;
     const unlinkedAt = await this.#context.now();
@@ -185,10 +191,11 @@ export class Links {
       await this.#shops.change([nameOf('shop', platform, shop)], (row) => row && { ...row, unlinkedAt });
       return;
     }
-    if (!Array.isArray(itemIds)) throw input.expected('itemIds', 'a list', itemIds);
+    if (!Array.isArray(itemIds) || itemIds.length > ITEMS_MAX)
+      throw input.expected('itemIds', `a list of up to ${ITEMS_MAX}`, itemIds);
     const keysOf = (itemId: string): string[] =>
       OPERATIONS.map((operation) => slotKey({ platform, shop, operation, itemId: checkedCode(itemId, 'itemIds') }));
-    await slots.change([...new Set(itemIds.flatMap(keysOf))], end);
+    await slots.change([...new Set(Array.from(itemIds, keysOf).flat())], end);
   }
 
   async shops(filter: ShopFilter = {}): Promise<Shop[]> {

@@ -1,6 +1,7 @@
 import type { Answer } from '../ledger/answers.ts';
-import type { HoldCommand, Line } from '../ledger/commands.ts';
-import type { Caller, OrderLine, OrderMessage, OrderProtocol } from '../platform/protocol.ts';
+import type { HoldCommand, Line, RefundCommand, StockCommand } from '../ledger/commands.ts';
+import { PlatformError, UNREADABLE } from '../platform/errors.ts';
+import type { Caller, OrderMessage, OrderProtocol } from '../platform/protocol.ts';
 import { parseLevelKey } from '../store/keys.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
@@ -8,7 +9,17 @@ import type { SyncAlert } from './events.ts';
 import type { Letter } from './inbox.ts';
 import type { Links } from './links.ts';
 import type { OrderEvent } from './options.ts';
-import { type BookedLine, type BookedOrder, orderBook, orderKey, reservationOf } from './order-book.ts';
+import {
+  areReadable,
+  type BookedLine,
+  type BookedOrder,
+  ledgerLines,
+  orderBook,
+  orderKey,
+  refundedLines,
+  reservationOf,
+  unitsOf,
+} from './order-book.ts';
 import { resent } from './slot.ts';
 import { partsOf, type Table } from './table.ts';
 
@@ -18,23 +29,6 @@ interface Errand {
   readonly reservation: string;
   readonly protocol: OrderProtocol;
   readonly caller: Caller;
-}
-
-function unitsOf({ quantity, pack }: BookedLine): number | undefined {
-  return pack && Math.round(quantity * pack.quantity * 1000) / 1000;
-}
-
-function ledgerLines(lines: readonly BookedLine[]): Line[] {
-  return lines.flatMap((line) =>
-    line.pack && unitsOf(line) ? { ...line.pack, quantity: unitsOf(line) as number } : [],
-  );
-}
-
-/** `undefined` for the whole order. */
-function refundedLines({ lines }: OrderMessage, order: BookedOrder | undefined): BookedLine[] | undefined {
-  const packOf = ({ itemId }: OrderLine): Line | undefined =>
-    order?.lines?.find((line) => line.itemId === itemId)?.pack;
-  return lines?.map((line) => ({ ...line, pack: packOf(line) }));
 }
 
 /** Applies each message to the ledger and hands it to the host. Every step is safe to repeat, and to take out of turn. */
@@ -62,7 +56,7 @@ export class OrderDesk {
     const reservation = reservationOf(platform, message.orderId);
     const errand = { platform, message, reservation, protocol, caller };
     const order = await this.#book(errand);
-    const refunded = message.kind === 'refunded' ? refundedLines(message, order) : undefined;
+    const refunded = message.kind === 'refunded' && message.lines ? refundedLines(message.lines, order) : undefined;
     const lines = refunded ?? order?.lines ?? [];
     const event: OrderEvent = {
       ...message,
@@ -79,7 +73,7 @@ export class OrderDesk {
       })),
       receivedAt,
     };
-    if (applyOrders && order) await this.#apply(errand, order, event, refunded);
+    if (applyOrders && order) await this.#apply(errand, order, event);
     await onOrder?.(event);
     if (order && message.kind !== 'other') await this.#forgetShelves(platform, order, lines);
   }
@@ -90,16 +84,16 @@ export class OrderDesk {
     const key = orderKey(errand.reservation);
     const known = await this.#orders.get(key);
     if (kind === 'other') return known;
-    const isSale = kind !== 'cancelled' && kind !== 'refunded';
-    const found = isSale && !known?.lines ? await this.#resolve(errand) : undefined;
+    const isUndone = kind === 'cancelled' || (kind === 'refunded' && !errand.message.lines);
+    const found =
+      kind !== 'cancelled' && kind !== 'refunded' && !known?.lines ? await this.#resolve(errand) : undefined;
     const now = await this.#context.now();
-    const isWholeRefund = kind === 'refunded' && !errand.message.lines;
     const [order] = await this.#orders.change([key], (current = { key, stamp: 0 }) => ({
       ...found,
       ...current,
       // With no hold yet, nothing is left to release: the payment that follows must hold nothing.
-      cancelled: kind === 'cancelled' || (isWholeRefund && !current.lines) ? true : current.cancelled,
-      endedAt: kind === 'paid' || (kind === 'refunded' && current.lines) ? current.endedAt : now,
+      cancelled: isUndone || current.cancelled,
+      endedAt: kind === 'paid' || (kind === 'refunded' && !isUndone && current.lines) ? current.endedAt : now,
     }));
     return order;
   }
@@ -107,11 +101,10 @@ export class OrderDesk {
   async #resolve(errand: Errand): Promise<Omit<BookedOrder, 'key' | 'stamp'>> {
     const { platform, message, protocol, caller } = errand;
     const { shop: id, lines } =
-      message.shop && message.lines?.length
+      message.shop && message.lines && areReadable(message.lines)
         ? { shop: message.shop, lines: message.lines }
         : await protocol.order(caller, message);
-    if (lines.length === 0 || lines.some(({ quantity }) => !(quantity >= 0)))
-      throw new Error("The order's lines could not be read.");
+    if (id === '' || !areReadable(lines)) throw new PlatformError("Reading the order's shop and lines", UNREADABLE);
     const shop = await this.#links.shopNamed(platform, id);
     const links =
       shop &&
@@ -135,52 +128,88 @@ export class OrderDesk {
     return { shop: shop?.shop ?? id, location: shop?.location, owner: shop?.owner, lines: booked };
   }
 
-  async #apply(
-    errand: Errand,
-    order: BookedOrder,
-    event: OrderEvent,
-    refunded: BookedLine[] | undefined,
-  ): Promise<void> {
-    const { ledger } = this.#context.settings;
+  async #apply(errand: Errand, booked: BookedOrder, event: OrderEvent): Promise<void> {
     const { platform: channel, reservation, message } = errand;
-    const { owner, location, shop } = order;
+    const isEarly = message.kind === 'refunded' && !booked.lines;
+    const order = isEarly ? await this.#keepForLater(errand, booked, event) : booked;
+    const { owner, location, shop, cancelled } = order;
     const lines = ledgerLines(order.lines ?? []);
     if (location === undefined || lines.length === 0 || message.kind === 'other') return;
     const hold = { reservation, owner, location, channel };
-    if (message.kind === 'cancelled' || message.kind === 'refunded')
-      return this.#giveBack(errand, hold, event, refunded);
-    if (order.cancelled) return;
-    const held = await ledger.reserve({ id: reservation, owner, location, channel, lines, force: true, ttlMs: null });
+    const isHeld = !cancelled && (await this.#hold(errand, shop, { id: reservation, owner, location, channel, lines }));
+    for (const [id, early] of isHeld ? Object.entries(order.earlyRefunds ?? {}) : []) {
+      await this.#restock(errand, shop, { ...hold, id }, ledgerLines(refundedLines(early, order)));
+    }
+    if (message.kind === 'cancelled' || message.kind === 'refunded') await this.#giveBack(errand, hold, event, order);
+    else if (message.kind === 'paid') return;
+    else if (cancelled) await this.#takeLate(errand, { ...hold, lines }, event);
+    else if (isHeld) {
+      this.#expect(errand, shop, await this.#context.settings.ledger.commit({ ...hold, force: true }), 'committed');
+    }
+  }
+
+  /** It proves no sale that is the ledger's to hold: the order may be from before the shop was linked. */
+  async #keepForLater(errand: Errand, order: BookedOrder, event: OrderEvent): Promise<BookedOrder> {
+    const { lines } = errand.message;
+    if (!lines || !(await this.#restocks(event))) return order;
+    this.#alert(errand, event.shop, 'order-unmatched', 'has a refund, which is restocked only if its sale is pushed.');
+    const keep = (current: BookedOrder): BookedOrder => ({
+      ...current,
+      earlyRefunds: { ...current.earlyRefunds, [event.id]: lines },
+    });
+    return (await this.#orders.update([order], keep))[0] ?? order;
+  }
+
+  async #hold(errand: Errand, shop: string | undefined, command: StockCommand): Promise<boolean> {
+    const held = await this.#context.settings.ledger.reserve({ ...command, force: true, ttlMs: null });
     if (held.ok && !held.replayed && held.shortages) {
-      const skus = held.shortages.map(({ sku }) => JSON.stringify(sku)).join(', ');
-      this.#alert(errand, shop, 'order-uncovered', `took more than was for sale of ${skus}.`, {
-        shortages: held.shortages,
-      });
+      const { shortages } = held;
+      const skus = shortages.map(({ sku }) => JSON.stringify(sku)).join(', ');
+      this.#alert(errand, shop, 'order-uncovered', `took more than was for sale of ${skus}.`, { shortages });
     }
     this.#expect(errand, shop, held, 'released');
-    if (message.kind !== 'paid' && held.ok)
-      this.#expect(errand, shop, await ledger.commit({ ...hold, force: true }), 'committed');
+    return held.ok;
+  }
+
+  /** The goods had left before the order was undone, and that message came first. They are back only if the host says so. */
+  async #takeLate(errand: Errand, sale: HoldCommand & Omit<StockCommand, 'id'>, event: OrderEvent): Promise<void> {
+    const { ledger } = this.#context.settings;
+    const { reservation, ...command } = sale;
+    // The message that undid the order may still be waiting for its next try.
+    await ledger.release({ ...sale, lines: undefined });
+    if ((await ledger.reservation(sale))?.state === 'committed') return;
+    if (await this.#restocks({ ...event, kind: 'cancelled' })) return;
+    this.#expect(errand, event.shop, await ledger.deduct({ ...command, id: reservation, force: true }), 'conflict');
+  }
+
+  async #restocks(event: OrderEvent): Promise<boolean> {
+    const { restock } = this.#context.settings;
+    return typeof restock === 'function' ? restock(event) : restock;
   }
 
   /** An order that ends before its goods leave frees them. Anything else goes back only if the host says so. */
-  async #giveBack(
-    errand: Errand,
-    hold: HoldCommand,
-    event: OrderEvent,
-    refunded: BookedLine[] | undefined,
-  ): Promise<void> {
-    const { ledger, restock } = this.#context.settings;
-    if (!refunded && (await ledger.release(hold)).ok) return;
-    if (!(typeof restock === 'function' ? await restock(event) : restock)) return;
-    const lines = refunded && ledgerLines(refunded);
-    if (lines?.length === 0)
-      return this.#alert(errand, event.shop, 'order-unmatched', 'has a refund with no linked line to restock.');
-    const step = { ...hold, id: event.id, lines };
-    const freed = lines && (await ledger.release(step));
-    if (freed?.ok) return;
-    const answer = await ledger.refund(step);
+  async #giveBack(errand: Errand, hold: HoldCommand, event: OrderEvent, order: BookedOrder): Promise<void> {
+    const { ledger } = this.#context.settings;
+    const part = errand.message.kind === 'refunded' ? errand.message.lines : undefined;
+    if (!part && (await ledger.release(hold)).ok) return;
+    if (!(await this.#restocks(event))) return;
+    const step = { ...hold, id: event.id };
+    if (part) await this.#restock(errand, event.shop, step, ledgerLines(refundedLines(part, order)));
     // A whole order that has nothing left to give back is no fault.
-    if (lines) this.#expect(errand, event.shop, answer);
+    else await ledger.refund(step);
+  }
+
+  async #restock(
+    errand: Errand,
+    shop: string | undefined,
+    step: RefundCommand & HoldCommand,
+    lines: Line[],
+  ): Promise<void> {
+    const { ledger } = this.#context.settings;
+    if (lines.length === 0)
+      this.#alert(errand, shop, 'order-unmatched', 'has a refund with no linked line to restock.');
+    else if (!(await ledger.release({ ...step, lines })).ok)
+      this.#expect(errand, shop, await ledger.refund({ ...step, lines }));
   }
 
   /** The platform has moved these shelves itself, whatever the ledger has made of it. */

@@ -4,8 +4,8 @@ import type { OrderMessage, OrderProtocol, Push } from '../platform/protocol.ts'
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import type { Inbox } from './inbox.ts';
+import { type PushHandler, pushOf } from './pushes.ts';
 
-const BODY_BYTES_MAX = 1024 * 1024;
 const ORDER_ID_LENGTH_MAX = 128;
 
 export interface OrderHandlerOptions {
@@ -13,26 +13,8 @@ export interface OrderHandlerOptions {
   url?: string;
 }
 
-export type OrderHandler = (request: Request) => Promise<Response>;
-
-/** `undefined` if it is too long. */
-async function bodyOf({ body }: Request): Promise<string | undefined> {
-  const pieces: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const piece of body ?? []) {
-    bytes += piece.length;
-    if (bytes > BODY_BYTES_MAX) return undefined;
-    pieces.push(piece);
-  }
-  return Buffer.concat(pieces).toString();
-}
-
-async function pushOf(request: Request, registered: string | undefined): Promise<Push | undefined> {
-  const body = await bodyOf(request);
-  if (body === undefined) return undefined;
-  const { origin, pathname, searchParams } = new URL(request.url);
-  const params = Object.fromEntries([...searchParams, ...new URLSearchParams(body)]);
-  return { method: request.method, url: registered ?? origin + pathname, params };
+function hasUsableId({ kind, orderId }: OrderMessage): boolean {
+  return orderId === '' ? kind === 'other' : orderId.length <= ORDER_ID_LENGTH_MAX && orderId.isWellFormed();
 }
 
 /** A push is answered as accepted only once it is stored. */
@@ -40,17 +22,10 @@ export function orderHandler(
   { context, connections, inbox }: { context: Context; connections: Connections; inbox: Inbox },
   platform: string,
   options: OrderHandlerOptions,
-): OrderHandler {
+): PushHandler {
   const { url } = input.object(options, 'The options');
   input.name(platform, 'platform');
   if (url !== undefined) checkedUrl(url, 'url');
-
-  async function store(message: OrderMessage): Promise<void> {
-    if (message.kind !== 'other' || message.orderId !== '')
-      input.text(message.orderId, 'The order id', ORDER_ID_LENGTH_MAX);
-    await inbox.add(platform, message);
-    context.count(platform, 'ordersReceived');
-  }
 
   return async (request: Request): Promise<Response> => {
     let push: Push | undefined;
@@ -61,11 +36,14 @@ export function orderHandler(
       push = await pushOf(request, url);
       if (!push) return new Response(null, { status: 413 });
       const message = orders.read(push);
-      if (message === undefined) {
+      if (message === undefined || (message && !hasUsableId(message))) {
         context.count(platform, 'ordersRejected');
-        return Response.json(orders.answer(push, 'rejected'), { status: 401 });
+        return Response.json(orders.answer(push, 'rejected'), { status: message ? 400 : 401 });
       }
-      if (message) await store(message);
+      if (message) {
+        await inbox.add(platform, message);
+        context.count(platform, 'ordersReceived');
+      }
       return Response.json(orders.answer(push, 'accepted', message ?? undefined));
     } catch (error) {
       context.report(`receiving a push from ${platform}`, error);

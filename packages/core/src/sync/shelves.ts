@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cataloguePages } from '../platform/catalogue.ts';
 import type { Gateway } from '../platform/gateway.ts';
 import type { CompareOptions, Comparison, Copy, Difference } from '../reconciler/copy.ts';
 import { parseLevelKey } from '../store/keys.ts';
@@ -175,7 +176,10 @@ export class Shelves {
       );
     }
     const shelf = new Map<string, number | undefined>();
-    for await (const page of gateway.protocol.catalogue(gateway.caller({ signal }), shop)) {
+    for await (const page of cataloguePages(gateway.protocol, gateway.caller({ signal }), {
+      ...shop,
+      stockOnly: true,
+    })) {
       for (const { itemId, stock } of page) shelf.set(itemId, stock);
     }
     const suspects = expected

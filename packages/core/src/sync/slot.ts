@@ -58,6 +58,7 @@ export interface Slot extends Stamped, SlotAddress {
   readonly terms?: Terms;
   /** For the rest: the host's newest value. */
   readonly wanted?: Value;
+  readonly wantedAt?: number;
   /** The host has opted out of later retries. */
   readonly once?: true;
   /** The stock that the platform is known to have. */
@@ -100,6 +101,7 @@ export function emptySlot(key: string): Slot {
     source: undefined,
     terms: undefined,
     wanted: undefined,
+    wantedAt: undefined,
     once: undefined,
     known: undefined,
     sentAt: undefined,
@@ -125,7 +127,7 @@ export const slotCodec: Codec<Slot> = {
     return Object.assign(emptySlot(key), { stamp, source, dueAt: queue?.at }, JSON.parse(value));
   },
   encode(slot: Slot): Omit<SyncRow, 'key' | 'stamp'> {
-    const { productId, terms, wanted, once, known, sentAt, lane, flight, doubt, failure, unlinkedAt } = slot;
+    const { productId, terms, wanted, wantedAt, once, known, sentAt, lane, flight, doubt, failure, unlinkedAt } = slot;
     const spent = unlinkedAt === undefined ? undefined : { line: SPENT, at: unlinkedAt };
     return {
       source: slot.source,
@@ -136,6 +138,7 @@ export const slotCodec: Codec<Slot> = {
         productId,
         terms,
         wanted,
+        wantedAt,
         once,
         known,
         sentAt,
@@ -177,6 +180,11 @@ export function forgotten(slot: Slot, lane: 'fresh' | 'bulk', now: number): Slot
 /** Has a link sent again, whatever the platform was known to have. */
 export function resent(lane: 'fresh' | 'bulk', now: number): (slot: Slot | undefined) => Slot | undefined {
   return (slot) => (slot?.source === undefined ? undefined : forgotten(slot, lane, now));
+}
+
+/** Another operation's request has set this value, and may do so again if it got no answer. */
+export function overwritten(slot: Slot, mayLandLate: boolean, now: number): Slot {
+  return forgotten(mayLandLate ? { ...slot, doubt: { since: now } } : slot, 'fresh', now);
 }
 
 /** A change that comes to the very value that has failed gives no reason to try sooner. */

@@ -3,6 +3,7 @@ import type { PlatformClient, SendResult } from '../platform/client.ts';
 import type { Product, ProductChanges } from '../platform/protocol.ts';
 import type { Copy } from '../reconciler/copy.ts';
 import { Emitter } from '../support/emitter.ts';
+import { checkedFunction } from '../tasks/input.ts';
 import { Accounts } from './accounts.ts';
 import { Calls, type SyncCall, type SyncCallOptions, type SyncItemResult } from './calls.ts';
 import { Connections } from './connections.ts';
@@ -15,11 +16,13 @@ import { Inbox, type StuckOrder } from './inbox.ts';
 import { type Link, type LinkCommand, Links, type Shop, type ShopFilter, type UnlinkCommand } from './links.ts';
 import { type SyncOptions, type SyncSettings, syncSettingsOf } from './options.ts';
 import { OrderDesk } from './order-desk.ts';
-import { type OrderHandler, type OrderHandlerOptions, orderHandler } from './order-handler.ts';
+import { type OrderHandlerOptions, orderHandler } from './order-handler.ts';
 import { NO_COUNTS, Progress, type SyncStatus, type WaitOptions } from './progress.ts';
+import type { PushHandler } from './pushes.ts';
 import { type FullSyncOptions, type PlannedPush, Shelves } from './shelves.ts';
 import { slotCodec } from './slot.ts';
 import { Table } from './table.ts';
+import { TokenDesk, type TokenHandlerOptions } from './token-handler.ts';
 import { Valuer } from './valuer.ts';
 import { SyncWorker } from './worker.ts';
 
@@ -78,7 +81,8 @@ export class SyncClient extends Emitter<SyncEvents> {
 
   /** Every order and change so far is delivered, or recorded as a failure. */
   async idle(options: WaitOptions = {}): Promise<void> {
-    await this.#progress.queued(input.object(options, 'The options'));
+    input.signal(options);
+    await this.#progress.queued(options);
     await this.#progress.sent(options);
   }
 
@@ -108,7 +112,9 @@ export class SyncClient extends Emitter<SyncEvents> {
 
   /** Sends every linked item again, behind fresh changes, and waits for that. */
   async fullSync(options: FullSyncOptions = {}): Promise<{ total: number; failed: number }> {
-    return this.#shelves.fullSync(input.object(options, 'The options'));
+    input.signal(options);
+    if (options.onProgress !== undefined) checkedFunction(options.onProgress, 'onProgress');
+    return this.#shelves.fullSync(options);
   }
 
   /** As `copy`, for some of the shops. */
@@ -147,12 +153,18 @@ export class SyncClient extends Emitter<SyncEvents> {
   }
 
   /** Takes an account's pushes in any process. The worker handles them. */
-  orderHandler(platform: string, options: OrderHandlerOptions = {}): OrderHandler {
+  orderHandler(platform: string, options: OrderHandlerOptions = {}): PushHandler {
     return orderHandler(
       { context: this.#context, connections: this.#connections, inbox: this.#inbox },
       platform,
       options,
     );
+  }
+
+  /** Takes the tokens that a platform pushes, as JD does. Each is proved with a call before it is stored. */
+  tokenHandler(platform: string, options: TokenHandlerOptions): PushHandler {
+    const parts = { context: this.#context, connections: this.#connections, accounts: this.accounts };
+    return new TokenDesk(parts, platform, options).handler;
   }
 
   /** The messages that keep failing. */

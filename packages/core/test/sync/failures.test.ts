@@ -126,6 +126,20 @@ describe("the host's own values", () => {
     expect(c.meituan.shelf('s').get('A').priceFen).toBe(300);
   });
 
+  test('and the stock are sent again behind a creation that overwrites them', async () => {
+    const c = await chain({ names, retryAfterMs: 60_000 });
+    await c.count({ A: 5 });
+    await c.link(['A']);
+    await c.sync.idle();
+    c.meituan.inject({ kind: 'lose-reply', operation: 'create' });
+    await c.sync.createProducts({ items: [{ sku: 'A', product: { name: 'Tea', priceFen: 100 } }] }, { tries: 1 });
+    expect(await c.shelves('A')).toEqual([5]);
+    await c.sync.setPrice(price(200));
+    await c.sync.failures.retry();
+    await eventually(async () => expect(await c.sync.failures.count()).toBe(0));
+    expect([await c.shelves('A'), c.meituan.shelf('s').get('A').priceFen]).toEqual([[5], 200]);
+  });
+
   test('keep the fields of an update that is still owed, and stock a new product', async () => {
     const c = await chain({ names: ['eleme'], simulator: { unknownItems: 'refuse' }, retryAfterMs: 60_000 });
     await c.count({ A: 5 });

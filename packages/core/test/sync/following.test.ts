@@ -208,6 +208,7 @@ describe('following the ledger', () => {
     await c.link(['A', 'B']);
     await expect(c.link(['A'], { location: 'other' })).rejects.toThrow('Unlink it first');
     await c.sync.unlink({ platform: 'meituan', shop: 's', itemIds: ['A'] });
+    await expect(c.sync.unlink({ platform: 'meituan', shop: 's', itemId: 'A' })).rejects.toThrow('no "itemId"');
     await c.count({ A: 1, B: 2 });
     expect([await c.shelves('A'), await c.shelves('B')].flat()).toEqual([undefined, 2]);
     await c.sync.unlink({ platform: 'meituan', shop: 's' });
@@ -292,6 +293,32 @@ describe('following the ledger', () => {
     });
     await c.count({ A: 5 });
     expect([await c.shelves('A'), c.errors.length]).toEqual([[5], 1]);
+  });
+
+  test('takes a shelf as unknown before its request leaves, so that a worker which dies misleads no other', async () => {
+    const c = await chain({ names });
+    await c.count({ A: 1 });
+    await c.link(['A']);
+    await c.sync.idle();
+    // The store as a crash would leave it: the platform has 2, and its reply is not recorded.
+    const left = memorySyncStore();
+    c.meituan.onChange = async () => {
+      c.meituan.onChange = undefined;
+      await left.write((await c.store.scan({ prefix: '', limit: 99 })).map((row) => ({ ...row, expected: 0 })));
+    };
+    await c.count({ A: 2 });
+    await c.sync.idle();
+    await c.sync.stop();
+    await c.count({ A: 1 });
+    // No second look, which would mend it later.
+    const heir = c.open({ store: left, recheckAfterMs: [] });
+    await heir.start().then(() => heir.idle());
+    expect(c.meituan.stock('s', 'A')).toBe(1);
+  });
+
+  test('keeps its place in the journal from being archived, before any change has come', async () => {
+    const c = await chain({ names, store: Object.assign(memorySyncStore(), { volatile: false }) });
+    await eventually(async () => expect(await c.ledger.journal.reader('sync sync').cursor()).toBeDefined());
   });
 
   test('says so when no worker is there to wait for', async () => {

@@ -63,6 +63,16 @@ describe.each(NAMES)('orders from %s', (name) => {
     expect([await c.shelves('A'), c.alerts]).toEqual([[9, 9, 9], []]);
   });
 
+  test('restock a part refund that comes before its sale, and hold nothing for one whose sale never comes', async () => {
+    const c = await shop({ restock: true });
+    const sim = c.sims[name];
+    const id = sim.order('s', two);
+    await sim.push(id, 'refunded', { id: '71', lines: [{ itemId: 'A', quantity: 1 }] }).then(() => c.sync.idle());
+    expect([(await c.level('A')).version, c.alerts.length]).toEqual([1, 1]);
+    for (const step of ['paid', 'completed']) await sim.push(id, step).then(() => c.sync.idle());
+    expect([await c.level('A'), c.alerts.length]).toMatchObject([{ onHand: 9, reserved: 0 }, 1]);
+  });
+
   test('are rejected with a bad signature, and not acknowledged unless stored', async () => {
     const c = await shop();
     const sim = c.sims[name];
@@ -81,6 +91,27 @@ describe.each(NAMES)('orders from %s', (name) => {
 });
 
 describe('orders', () => {
+  test.each([false, true])(
+    'that are delivered and undone end the same in any order, with restock: %s',
+    async (restock) => {
+      const c = await shop({ names: ['meituan'], restock });
+      await c.count({ A: 100 });
+      const orders = ['paid completed', 'completed paid'].flatMap((sale) =>
+        ['cancelled', 'refunded'].flatMap((end) => [0, 1, 2].map((at) => sale.split(' ').toSpliced(at, 0, end))),
+      );
+      const ids = orders.map(() => c.meituan.order('s', two));
+      for (const turn of [0, 1, 2]) {
+        for (const [n, steps] of orders.entries()) await c.meituan.push(ids[n], steps[turn]);
+        await c.sync.idle();
+      }
+      expect([await c.level('A'), c.alerts, c.errors]).toMatchObject([
+        { onHand: restock ? 100 : 76, reserved: 0 },
+        [],
+        [],
+      ]);
+    },
+  );
+
   test('of two packs of 0.5 hold 1 of 2.5', async () => {
     const c = await shop();
     await c.count({ RICE: 2.5 });

@@ -1,6 +1,6 @@
 import { memoryTasks } from '@kucun/core';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { nextRequestAt } from '../../src/platform/rate-limiter.ts';
 import { parseJson } from '../../src/platform/wire.ts';
 import { all, CREDENTIALS, clientOf, eventually, NAMES, pushes, scripted, simulate, skus } from './chain.ts';
@@ -15,7 +15,7 @@ describe.each(NAMES)('the client of %s, alone', (name) => {
   }
 
   test('writes stock, price, listing and products, and reads them back', async () => {
-    const { sim, client } = await open();
+    const { client } = await open();
     const item = { itemId: 'A&B=1+1 %41 茶🍵', productId: name === 'meituan' ? 'P' : undefined };
     const call = (fields) => ({ shop: 's', items: [{ ...item, ...fields }] });
     const product = { name: 'Tea', priceFen: 100, barcode: '069', weightGrams: 500, images: ['https://img.example/a'] };
@@ -28,8 +28,9 @@ describe.each(NAMES)('the client of %s, alone', (name) => {
     ]);
     await client.list(call());
     await client.updateProducts(call({ product: { name: '龙井', barcode: '070' } }));
-    expect(await all(client.catalogue({ shop: 's' }))).toMatchObject([{ name: '龙井', stock: 7, listed: true }]);
-    expect(sim.shelf('s').get(item.itemId).priceFen).toBe(1999);
+    expect(await all(client.catalogue({ shop: 's' }))).toMatchObject([
+      { name: '龙井', stock: 7, priceFen: 1999, listed: true },
+    ]);
   });
 
   test('sends full batches, and reads every page', async () => {
@@ -111,6 +112,21 @@ describe('the pipeline', () => {
       clientOf('eleme', sim, { tasks, rateLimit, batchSize: 1 }).setStock(stock(skus(16, prefix)));
     await Promise.all([send('A'), send('B')]);
     expect([sim.shelf('s').size, sim.overLimit]).toEqual([32, 0]);
+  });
+
+  test('lets stock pass an upload of products that waits for the same quota', async () => {
+    const sim = await simulate('eleme');
+    const client = clientOf('eleme', sim, { rateLimit: { requests: 10, perMs: 100 } });
+    const items = skus(40).map((itemId) => ({ itemId, product: { name: 'Tea', priceFen: 1 } }));
+    await Promise.all([client.createProducts({ shop: 's', items }), client.setStock(stock(['A']))]);
+    expect(sim.requests.findIndex(({ operation }) => operation === 'stock')).toBeLessThan(20);
+  });
+
+  test("leaves the host's console alone while many batches wait to be tried again", async () => {
+    const warn = vi.spyOn(process, 'emitWarning');
+    const client = clientOf('eleme', await scripted('down'), { batchSize: 1, tries: 2, backoffMs: 100 });
+    await client.setStock(stock(skus(30)));
+    expect(warn).not.toHaveBeenCalled();
   });
 
   test('paces any demand within the quota, near it, and with no long stall', () => {
