@@ -32,6 +32,8 @@ const TICK_MS = 100;
 export class DecidingStore extends TierStore {
   readonly journal: StoreJournal;
   readonly copies: readonly Copy[] = [{ name: 'cache', compare: (options) => this.#compare(options) }];
+  /** Redis hears late of stock that is added straight to MySQL. */
+  readonly uncached: Tier['record'];
   readonly #settings: DecidingSettings;
   readonly #sites: Map<string, Site> = new Map();
   readonly #surveys: Batcher<void, void>;
@@ -40,6 +42,7 @@ export class DecidingStore extends TierStore {
   constructor(tier: Tier, settings: DecidingSettings) {
     super(tier, TICK_MS);
     const { journal } = tier.record;
+    this.uncached = tier.record;
     this.#settings = settings;
     this.#surveys = sharedRuns(() => this.#survey());
     this.#steward = new Steward(tier, settings, this.#sites, () => this.#surveys.call());
