@@ -65,7 +65,7 @@ describeWith('mysql', 'migrations', () => {
     expect(await ledger.receive(receipt)).toEqual(OK);
   });
 
-  test("tables that shut this release out are refused", async () => {
+  test('tables that shut this release out are refused', async () => {
     const prefix = unique('newer');
     await mysqlStore({ pool: db.pool(), tablePrefix: prefix }).migrate();
     await db.query(`UPDATE ${prefix}schema SET oldest=version+1`);

@@ -155,7 +155,7 @@ test('verify finds incoming stock that no transfer or purchase explains', async 
   const { west, ledger } = await chain({ east: 10 });
   await ledger.purchases.expect({ id: 'po', location: 'west', lines: tea(3) });
   const [record] = await west.inner.scanRecords({ prefix: 'purchase|', limit: 1 });
-  const records = [{ ...record, body: { ...record.body, lines: [] } }];
+  const records = [{ ...record, body: record.body.with(0, []) }];
   await west.inner.apply({ decide: () => ({ posting: { changes: [], records } }) });
   expect((await ledger.verify()).differences).toMatchObject([{ against: 'inbound', actual: 3, expected: 0 }]);
 });

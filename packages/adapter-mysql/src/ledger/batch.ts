@@ -62,17 +62,15 @@ export function decideAll(state: State, operations: readonly Operation[]): { dra
   return { draft, verdicts: operations.map((operation) => decideHere(state, draft, operation)) };
 }
 
-/** Takes records to be what the operations expect. False if one of them has no guess. */
-function assumeRecords(state: State, operations: readonly Operation[]): boolean {
-  for (const { records, assumed } of operations) {
-    if (!assumed) return false;
-    for (let index = 0; index < records.length; index++) {
+/** Takes the records that were not read to be what the operations expect. */
+function assumeRecords(state: State, operations: readonly Operation[]): void {
+  for (const { records, assumed = [] } of operations) {
+    for (let index = 0; index < assumed.length; index++) {
       const key = records[index] as string;
       // The first guess counts: a later operation may expect what an earlier one of the batch writes.
       if (!state.records.has(key)) state.records.set(key, assumed[index]);
     }
   }
-  return true;
 }
 
 async function lockLevels(
@@ -94,7 +92,7 @@ async function lockLevels(
   return readState(session, tables, { ...query, waitMs });
 }
 
-/** As a rule, records are read only if some operation would not write its own, since a write's guard checks the rest. */
+/** As a rule, only the records that an operation will not write are read, since a write's guard checks the rest. */
 export async function decideLocked(
   session: Session,
   tables: Tables,
@@ -102,15 +100,24 @@ export async function decideLocked(
   operations: readonly Operation[],
   habits: Habits,
 ): Promise<{ draft: Draft; verdicts: Verdict[] }> {
-  if (!habits.readsRecordsFirst.take() && assumeRecords(state, operations)) {
-    const { draft, verdicts } = decideAll(state, operations);
-    const guarded = ({ records }: Operation, index: number): boolean =>
-      verdicts[index]?.posting?.records.length === records.length;
-    if (operations.every(guarded)) return { draft, verdicts };
+  const informed = new Set<Operation>();
+  let unsure = habits.readsRecordsFirst.take() ? operations : operations.filter(({ assumed }) => !assumed);
+  assumeRecords(state, operations);
+  for (let round = 1; ; round++) {
+    if (unsure.length > 0) {
+      // A statement of its own, so that it sees all that was committed while the locks were waited for.
+      await readState(session, tables, { records: distinct(unsure, recordsOf), due: true }, state);
+      for (const operation of unsure) informed.add(operation);
+    }
+    const decided = decideAll(state, operations);
+    unsure = operations.filter(
+      (operation, index) =>
+        decided.verdicts[index]?.posting?.records.length !== operation.records.length && !informed.has(operation),
+    );
+    if (unsure.length === 0) return decided;
+    // Each read may change later verdicts, which must not go on for long.
+    if (round > 1) unsure = operations;
   }
-  // A statement of its own, so that it sees all that was committed while the locks were waited for.
-  await readState(session, tables, { records: distinct(operations, recordsOf), due: true }, state);
-  return decideAll(state, operations);
 }
 
 /** One transaction for many operations: lock their levels once, decide each in order, write the outcome, commit. */

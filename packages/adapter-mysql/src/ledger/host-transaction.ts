@@ -182,7 +182,7 @@ export class HostTransactions {
       writeRecordsFenced(session, tables, state, draft, packetBytesMax, tripwire);
 
     await claim(session, tables.levels, levels);
-    const looksNew = assumed?.length === 1 && assumed[0] === undefined;
+    const looksNew = records.length === 1 && assumed !== undefined && assumed[0] === undefined;
     const state = await readLocked({ locations: [location], levels, records: looksNew ? [] : records });
     if (looksNew) {
       const guess = decideOne(state, operation);

@@ -17,10 +17,16 @@ export interface Consignment {
   readonly heading: Heading;
   readonly key: string;
   readonly items: readonly string[];
+  /** What the record probably is, if that can be said. */
+  readonly assumed?: readonly [StoredRecord];
 }
 
 export function itemsOf({ lines }: Inbound): string[] {
   return lines.map(([item]) => item);
+}
+
+export function consignmentFound(heading: Heading, record: StoredRecord): Consignment {
+  return { heading, key: record.key, items: itemsOf(readInbound(record)), assumed: [record] };
 }
 
 function levelsOf({ owner, location }: Heading, items: readonly string[]): string[] {
@@ -90,7 +96,7 @@ function book(
 }
 
 export function receive(
-  { heading: base, key, items }: Consignment,
+  { heading: base, key, items, assumed }: Consignment,
   { name, lines }: CheckedReceipt,
 ): Operation<Outcome> {
   const heading = name === '' ? base : { ...base, notes: { ...base.notes, receipt: name } };
@@ -115,11 +121,11 @@ export function receive(
   }
 
   const touched = lines ? [...new Set(lines.flatMap(({ item }) => [item, soldAs(item)]))] : items;
-  return { location: heading.location, levels: levelsOf(heading, touched), records: [key], decide };
+  return { location: heading.location, levels: levelsOf(heading, touched), records: [key], assumed, decide };
 }
 
 /** Writes off what is still incoming, for the heading's reason. */
-export function close({ heading, key, items }: Consignment): Operation<Outcome> {
+export function close({ heading, key, items, assumed }: Consignment): Operation<Outcome> {
   const reason = heading.notes?.reason;
 
   function decide(view: View): Decision<Outcome> {
@@ -131,5 +137,5 @@ export function close({ heading, key, items }: Consignment): Operation<Outcome> 
     return posted(heading, view, changes, writeInbound(key, record.version + 1, { ...inbound, reason }));
   }
 
-  return { location: heading.location, levels: levelsOf(heading, items), records: [key], decide };
+  return { location: heading.location, levels: levelsOf(heading, items), records: [key], assumed, decide };
 }

@@ -119,6 +119,6 @@ export class Purchases {
     const transaction = input.transaction(options);
     const record = await findRecord(this.#store, key, heading.location, transaction);
     if (!record) return refused('unknown');
-    return this.#runner.answer(plan({ heading, key, items: inbound.itemsOf(readInbound(record)) }), transaction);
+    return this.#runner.answer(plan(inbound.consignmentFound(heading, record)), transaction);
   }
 }

@@ -5,8 +5,6 @@ import { locationPrefix, parseItemKey, parseRecordKey, recordKey } from '../stor
 import type { StoredRecord } from '../store/port.ts';
 import type { InboundLine } from './types.ts';
 
-// The stored forms. Data of every release must open in every later one: only ever add a field, or at a tuple's end.
-
 export const OUTBOUND_KIND = 'transfer';
 export const ARRIVAL_KIND = 'arrival';
 export const PURCHASE_KIND = 'purchase';
@@ -39,6 +37,22 @@ export interface Inbound {
   readonly order?: { readonly content: string; readonly createdAt: number; readonly expectedAt: number };
 }
 
+// The stored forms. Data of every release must open in every later one: only ever add at a tuple's end.
+type StoredOutbound = [
+  state: Outbound['state'],
+  to: string | null,
+  content: string,
+  createdAt: number,
+  expectedAt: number,
+  lines: Outbound['lines'],
+];
+type StoredInbound = [
+  lines: Inbound['lines'],
+  receipts: Inbound['receipts'],
+  reason: string | null,
+  order: [content: string, createdAt: number, expectedAt: number] | null,
+];
+
 export interface TransferName {
   readonly owner: string;
   readonly id: string;
@@ -51,38 +65,50 @@ export function outboundKey({ owner, id, from }: TransferName): string {
 
 /** Two sources may send one target a transfer of the same id. */
 export function arrivalKey({ owner, id, from }: TransferName, to: string): string {
-  return recordKey(ARRIVAL_KIND, owner, `${from.length}:${from}${id}`, to);
+  return recordKey(ARRIVAL_KIND, owner, `${from.length}.${from}${id}`, to);
 }
 
 /** Of an outbound or an arrival. */
 export function transferOf({ key }: StoredRecord): TransferName {
   const { kind, owner, id, location } = parseRecordKey(key);
   if (kind === OUTBOUND_KIND) return { owner, id, from: location };
-  const start = id.indexOf(':') + 1;
+  const start = id.indexOf('.') + 1;
   const end = start + Number.parseInt(id, 10);
   return { owner, id: id.slice(end), from: id.slice(start, end) };
 }
 
 export function readOutbound(record: StoredRecord): Outbound {
-  return record.body as Outbound;
+  const [state, to, content, createdAt, expectedAt, lines] = record.body as StoredOutbound;
+  return { state, to, content, createdAt, expectedAt, lines };
 }
 
 export function readInbound(record: StoredRecord): Inbound {
-  return record.body as Inbound;
+  const [lines, receipts, reason, terms] = record.body as StoredInbound;
+  const order = terms ? { content: terms[0], createdAt: terms[1], expectedAt: terms[2] } : undefined;
+  return { lines, receipts, reason: reason ?? undefined, order };
 }
 
 export function hasShipped({ state }: Outbound): boolean {
   return state === 'shipped' || state === 'delivered';
 }
 
-export function writeOutbound(key: string, version: number, body: Outbound): StoredRecord {
+export function writeOutbound(key: string, version: number, outbound: Outbound): StoredRecord {
+  const { state, to, content, createdAt, expectedAt, lines } = outbound;
+  const body: StoredOutbound = [state, to, content, createdAt, expectedAt, lines];
   const trays = { prepared: TRAYS.prepared, shipped: TRAYS.unfinished, delivered: null, cancelled: null };
-  return { key, version, dueAt: trays[body.state], body };
+  return { key, version, dueAt: trays[state], body };
 }
 
-export function writeInbound(key: string, version: number, body: Inbound): StoredRecord {
-  const tray = body.order ? TRAYS.purchased : TRAYS.inTransit;
-  return { key, version, dueAt: inboundState(body) === 'open' ? tray : null, body };
+export function writeInbound(key: string, version: number, inbound: Inbound): StoredRecord {
+  const { lines, receipts, reason = null, order } = inbound;
+  const body: StoredInbound = [
+    lines,
+    receipts,
+    reason,
+    order ? [order.content, order.createdAt, order.expectedAt] : null,
+  ];
+  const tray = order ? TRAYS.purchased : TRAYS.inTransit;
+  return { key, version, dueAt: inboundState(inbound) === 'open' ? tray : null, body };
 }
 
 export function inboundState({ lines, reason }: Inbound): 'open' | 'received' | 'closed' {

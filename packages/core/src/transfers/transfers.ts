@@ -17,13 +17,14 @@ import * as outbound from './outbound.ts';
 import {
   arrivalKey,
   hasShipped,
+  type Inbound,
   OUTBOUND_KIND,
   outboundKey,
-  readInbound,
   readOutbound,
   shippedAs,
   type TransferName,
   transferOf,
+  writeInbound,
 } from './records.ts';
 import type * as Types from './types.ts';
 
@@ -37,12 +38,16 @@ function nameOf(query: Types.TransferQuery): TransferName {
 
 /** At the source. */
 function headingOf(kind: EntryKind, command: Types.TransferCommand): Heading & TransferName {
-  const name = nameOf(command);
-  return { kind, ...name, location: name.from, notes: { ...input.notes(command, false), from: name.from } };
+  const { id, owner, from } = nameOf(command);
+  return { kind, id, owner, from, location: from, notes: { ...input.notes(command, false), from } };
 }
 
-function consignmentOf(source: Heading & TransferName, to: string, items: string[]): inbound.Consignment {
-  return { heading: { ...source, location: to, notes: { ...source.notes, to } }, key: arrivalKey(source, to), items };
+function atTarget({ kind, id, owner, notes }: Heading, to: string): Heading {
+  return { kind, id, owner, location: to, notes: { ...notes, to } };
+}
+
+function consignmentOf(source: Heading & TransferName, to: string, goods: Inbound): inbound.Consignment {
+  return { heading: atTarget(source, to), key: arrivalKey(source, to), items: inbound.itemsOf(goods) };
 }
 
 /** Shows a shipped transfer as incoming at its target. */
@@ -50,7 +55,15 @@ function delivery(shipped: StoredRecord): Operation<Outcome> {
   const sent = readOutbound(shipped);
   const goods = shippedAs(sent);
   const heading = headingOf('transfer-expect', transferOf(shipped));
-  return inbound.expect(consignmentOf(heading, sent.to as string, inbound.itemsOf(goods)), () => goods);
+  return inbound.expect(consignmentOf(heading, sent.to as string, goods), () => goods);
+}
+
+interface ArrivalStep {
+  plan(goods: inbound.Consignment): Operation<Outcome>;
+  /** No other step has come before it at the target, as a rule. */
+  readonly usuallyFirst: boolean;
+  /** The refusal before the goods are shipped. */
+  readonly tooEarly: 'exceeds' | 'unshipped';
 }
 
 /** Moves goods between locations, which may be on different stores. Every step may be sent again. */
@@ -114,10 +127,12 @@ export class Transfers {
     return this.#calls.command('transfers.receive', async () => {
       const heading = headingOf('transfer-receive', command);
       const receipt = inbound.checkReceipt(command);
-      const transaction = input.transaction(options);
-      const goods = await this.#consignment(heading, command.to, transaction);
-      if (typeof goods === 'string') return refused(goods === 'unshipped' ? 'exceeds' : goods);
-      return this.#runner.answer(inbound.receive(goods, receipt), transaction);
+      const step: ArrivalStep = {
+        plan: (goods) => inbound.receive(goods, receipt),
+        usuallyFirst: receipt.name === '',
+        tooEarly: 'exceeds',
+      };
+      return this.#arrive(heading, command.to, step, input.transaction(options));
     });
   }
 
@@ -126,9 +141,8 @@ export class Transfers {
     return this.#calls.command('transfers.close', async () => {
       const heading = headingOf('transfer-close', command);
       input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
-      const transaction = input.transaction(options);
-      const goods = await this.#consignment(heading, command.to, transaction);
-      return typeof goods === 'string' ? refused(goods) : this.#runner.answer(inbound.close(goods), transaction);
+      const step: ArrivalStep = { plan: inbound.close, usuallyFirst: false, tooEarly: 'unshipped' };
+      return this.#arrive(heading, command.to, step, input.transaction(options));
     });
   }
 
@@ -153,29 +167,32 @@ export class Transfers {
     };
   }
 
-  /** Finds the transfer at its target, and brings it there if the goods were quicker than the relay. */
-  async #consignment(
+  /** Takes a step at the transfer's target, and first brings it there if the goods were quicker than the relay. */
+  async #arrive(
     heading: Heading & TransferName,
     to: string | undefined,
+    { plan, usuallyFirst, tooEarly }: ArrivalStep,
     transaction: HostTransaction | undefined,
-  ): Promise<inbound.Consignment | 'unknown' | 'released' | 'unshipped'> {
+  ): Promise<Answer> {
     if (to !== undefined) {
       const known = await findRecord(this.#store, arrivalKey(heading, input.name(to, 'to')), to, transaction);
-      if (known) return consignmentOf(heading, to, inbound.itemsOf(readInbound(known)));
+      if (known) return this.#runner.answer(plan(inbound.consignmentFound(atTarget(heading, to), known)), transaction);
     }
     const record = await this.#outbound(
       heading,
       transaction && (await transactionAt(this.#store, heading.from, transaction)),
     );
-    if (!record) return 'unknown';
+    if (!record) return refused('unknown');
     const sent = readOutbound(record);
-    if (sent.to === null || sent.state === 'cancelled') return 'released';
-    if ((to ?? sent.to) !== sent.to) return 'unknown';
-    if (!hasShipped(sent)) return 'unshipped';
-    const goods = consignmentOf(heading, sent.to, inbound.itemsOf(shippedAs(sent)));
-    if (sent.state === 'shipped' && !(await findRecord(this.#store, goods.key, sent.to, transaction))) {
-      await this.#runner.apply(delivery(record), transaction);
-    }
-    return goods;
+    if (sent.to === null || sent.state === 'cancelled') return refused('released');
+    if ((to ?? sent.to) !== sent.to) return refused('unknown');
+    if (!hasShipped(sent)) return refused(tooEarly);
+    const shipped = shippedAs(sent);
+    const goods = consignmentOf(heading, sent.to, shipped);
+    const operation = plan(usuallyFirst ? { ...goods, assumed: [writeInbound(goods.key, 1, shipped)] } : goods);
+    const answer = await this.#runner.answer(operation, transaction);
+    if (answer.ok || answer.reason !== 'unknown' || sent.state !== 'shipped') return answer;
+    await this.#runner.apply(delivery(record), transaction);
+    return this.#runner.answer(operation, transaction);
   }
 }

@@ -37,6 +37,8 @@ export class DecidingStore extends TierStore {
   readonly #settings: DecidingSettings;
   readonly #sites: Map<string, Site> = new Map();
   readonly #surveys: Batcher<void, void>;
+  /** Histories that start together stay in step, and so share the record's reads. */
+  readonly #settlings: Batcher<void, void> = sharedRuns(() => this.settle());
   readonly #steward: Steward;
 
   constructor(tier: Tier, settings: DecidingSettings) {
@@ -187,7 +189,7 @@ export class DecidingStore extends TierStore {
   }
 
   async *#history(key: string): AsyncGenerator<Posting> {
-    await this.settle();
+    await this.#settlings.call();
     yield* this.record.journal.history(key);
   }
 
