@@ -1,7 +1,8 @@
 // Builds the package in the working directory: one of packages/*, or the root, which holds them all.
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { join, relative } from 'node:path';
 import { build, type InlineConfig, type Rolldown } from 'tsdown';
+import { rawText } from './raw-text.ts';
 import { ROOT, type Workspace, workspaces } from './workspaces.ts';
 
 /**
@@ -10,16 +11,6 @@ import { ROOT, type Workspace, workspaces } from './workspaces.ts';
  * fails the build.
  */
 const INLINED = ['hono', '@hono/node-server', '@vlasky/zongji', 'p-retry', 'is-network-error', 'p-queue', 'p-timeout'];
-const RAW = '?raw';
-
-const rawText: Rolldown.Plugin = {
-  name: 'raw-text',
-  resolveId: (id: string, importer?: string) => (importer && id.endsWith(RAW) ? resolve(dirname(importer), id) : null),
-  load: (id: string) =>
-    id.endsWith(RAW)
-      ? { code: `export default ${JSON.stringify(readFileSync(id.slice(0, -RAW.length), 'utf8'))};`, moduleType: 'js' }
-      : null,
-};
 
 const inlinedLicences: Rolldown.Plugin = {
   name: 'inlined-licences',

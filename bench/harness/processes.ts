@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import type { Bench } from './suite.ts';
 
 export type Request = { id: number; args: unknown[] } & ({ module: string } | { object: number; method: string });
@@ -12,10 +13,11 @@ export class OtherProcess {
   readonly #waiting: Map<number, (reply: Reply) => void> = new Map();
   #nextId: number = 0;
 
-  /** With a `built` child.ts, the process has no TypeScript loader, whose memory would count as the work's. */
+  /** A `built` child.ts needs none of this process's flags, but for those that profile it. */
   constructor(bench: Bench, built?: URL) {
+    const flags = process.execArgv.filter((flag) => !built || flag.startsWith('--cpu-prof'));
     this.#child = fork(built ?? new URL('./child.ts', import.meta.url), {
-      execArgv: [...(built ? [] : process.execArgv), '--expose-gc'],
+      execArgv: [...flags, '--expose-gc'],
       serialization: 'advanced',
     });
     this.#exited = once(this.#child, 'exit');
@@ -63,4 +65,10 @@ export function memoryAfterCollection(): Memory {
   globalThis.gc();
   const { heapUsed, rss } = process.memoryUsage();
   return { heapBytes: heapUsed, rssBytes: rss };
+}
+
+/** On Linux, a child's `maxRSS` starts at the size that its parent had. */
+export function peakRssBytes(): number {
+  if (process.platform !== 'linux') return process.resourceUsage().maxRSS * 1024;
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))?.[1]) * 1024;
 }

@@ -98,7 +98,7 @@ async function catchUp(bench: Bench, label: string, rows: number, rowsPerTransac
     }
   }
   const [bare = 0, kucun = 0] = [times.bare, times.kucun].map((all) => (ROUNDS * shop.rows * 1000) / sum(all));
-  console.log(`Before any work, the process took ${number(loadedBytes / MB)} MB, with its TypeScript loader.\n`);
+  console.log(`Before any work, the process took ${number(loadedBytes / MB)} MB.\n`);
   const detail = `kucun ${number(kucun)}/s, bare ${number(bare)}/s`;
   bench.record({ label, measured: kucun / bare, atLeast: rowsPerTransaction ? 0.8 : undefined, detail });
   recordLimit(bench, `${label}, peak memory`, (await worker.about()).peakBytes / MB, 256, 'MB');

@@ -4,8 +4,9 @@ import { redisStore } from '@kucun/adapter-redis';
 import { createLedger, createReconciler, type StockLedger } from '@kucun/core';
 import { Redis } from 'ioredis';
 import { createPool, type Pool, type RowDataPacket } from 'mysql2/promise';
+import { peakRssBytes } from '../../harness/processes.ts';
 import type { RedisSpace } from '../../harness/suite.ts';
-import { levelKeyOf } from './sellers.ts';
+import { levelKeyOf } from './keys.ts';
 
 const pageSize: number = 5000;
 
@@ -56,7 +57,7 @@ export default class Checker {
   }
 
   async peakRssBytes(): Promise<number> {
-    return process.resourceUsage().maxRSS * 1024;
+    return peakRssBytes();
   }
 
   async close(): Promise<void> {

@@ -4,7 +4,8 @@ import type { Bench, Contestant } from '../../harness/suite.ts';
 import { timedTurn } from '../../harness/turns.ts';
 import { openingUnits, skuName } from '../ledger/orders.ts';
 import { usualSkuCount } from '../ledger/team.ts';
-import { fillLevels, ledgerSeller, levelKeyOf, location, openClient } from './sellers.ts';
+import { levelKeyOf } from './keys.ts';
+import { fillLevels, ledgerSeller, location, openClient } from './sellers.ts';
 import { callers as manyCallers, named } from './selling.ts';
 
 type Read = (sku: string) => Promise<number>;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { mysqlStore } from '@kucun/adapter-mysql';
 import { redisStore } from '@kucun/adapter-redis';
-import { OtherProcess } from '../../harness/processes.ts';
+import { createBuilt } from '../../harness/built.ts';
 import { number, ratio } from '../../harness/report.ts';
 import type { Bench, Contestant, Turn } from '../../harness/suite.ts';
 import { ledger } from '../ledger/kucun.ts';
@@ -26,8 +26,6 @@ function checking(name: string, check: () => Promise<number>, skuCount: number):
 
 export async function reconciling(bench: Bench): Promise<void> {
   const skuCount = Math.round(1_000_000 * bench.scale);
-  // Forked first: a child's peak RSS starts at the size that its parent has then.
-  const processes = [new OtherProcess(bench), new OtherProcess(bench)] as const;
   const [url, space] = [await bench.mysqlDatabase(), await bench.redisSpace()];
   const [pool, client] = [openPool(bench, url), openClient(bench, space)];
   await Promise.all([createOrdersAndStock({ pool, skuCount }), fillLevels(client, space, skuCount)]);
@@ -35,12 +33,12 @@ export async function reconciling(bench: Bench): Promise<void> {
   await opener.setUp().finally(() => opener.close?.());
   await redisStore({ client, record: mysqlStore({ pool }), prefix: space.prefix }).warm({ location });
 
-  const open = async (other: OtherProcess): Promise<Checker> => {
-    const checker = await other.create<Checker>(new URL('./checker.ts', import.meta.url), url, space);
+  const open = async (): Promise<Checker> => {
+    const checker = await createBuilt<Checker>(bench, new URL('./checker.ts', import.meta.url), url, space);
     bench.defer(() => checker.close());
     return checker;
   };
-  const [ours, theirs] = [await open(processes[0]), await open(processes[1])];
+  const [ours, theirs] = [await open(), await open()];
   const idleBytes = await ours.peakRssBytes();
   const contestants = [
     checking('run()', () => ours.run(), skuCount),

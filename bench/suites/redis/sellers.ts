@@ -10,6 +10,7 @@ import { hotSku, type Order, openingUnits, skuName, skuPages } from '../ledger/o
 import { guarded } from '../ledger/recipes/guarded.ts';
 import type { Outcome } from '../ledger/seller.ts';
 import { usualSkuCount as skuCount } from '../ledger/team.ts';
+import { levelKeyOf } from './keys.ts';
 import sellSource from './sell.lua?raw';
 
 export const location: string = 'main';
@@ -72,10 +73,6 @@ export async function ledgerSeller(bench: Bench, options: Partial<RedisStoreOpti
       return auditor.books().finally(() => auditor.close?.());
     },
   };
-}
-
-export function levelKeyOf({ prefix }: RedisSpace, sku: string): string {
-  return `${prefix}level:${sku}`;
 }
 
 export async function fillLevels(client: Redis, space: RedisSpace, count: number): Promise<void> {

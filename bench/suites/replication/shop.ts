@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Client } from '@elastic/elasticsearch';
 import { mysqlTasks } from '@kucun/adapter-mysql';
 import { createPool, type Pool } from 'mysql2/promise';
-import { OtherProcess } from '../../harness/processes.ts';
+import { createBuilt } from '../../harness/built.ts';
 import { serverUrl } from '../../harness/servers.ts';
 import type { Bench, RedisSpace } from '../../harness/suite.ts';
 import type Worker from './worker.ts';
@@ -70,6 +70,6 @@ export class Shop {
 
   worker(redis?: RedisSpace): Promise<Worker> {
     const site = { mysql: this.url, search: this.#search, redis };
-    return new OtherProcess(this.#bench).create<Worker>(new URL('./worker.ts', import.meta.url), site);
+    return createBuilt<Worker>(this.#bench, new URL('./worker.ts', import.meta.url), site);
   }
 }

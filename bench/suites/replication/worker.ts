@@ -5,6 +5,7 @@ import { redisQueue } from '@kucun/adapter-redis';
 import { createReplicator, type Replicator, type Sink } from '@kucun/core';
 import { Redis } from 'ioredis';
 import { createPool, type Pool } from 'mysql2/promise';
+import { peakRssBytes } from '../../harness/processes.ts';
 import type { RedisSpace } from '../../harness/suite.ts';
 
 export interface Site {
@@ -65,7 +66,7 @@ export default class Worker {
   }
 
   async about(): Promise<{ pid: number; peakBytes: number }> {
-    return { pid: process.pid, peakBytes: process.resourceUsage().maxRSS * 1024 };
+    return { pid: process.pid, peakBytes: peakRssBytes() };
   }
 
   #timed(sink: Sink): Sink {

@@ -4,6 +4,7 @@ import { mysqlStore, mysqlTasks } from '@kucun/adapter-mysql';
 import { createLedger, createSnapshotJob, type SnapshotJob, type StockLedger } from '@kucun/core';
 import { createPool, type Pool, type RowDataPacket } from 'mysql2/promise';
 import { MAPPINGS } from '../../../packages/adapter-es/src/snapshot/documents.ts';
+import { peakRssBytes } from '../../harness/processes.ts';
 import type { Turn } from '../../harness/suite.ts';
 
 export interface Site {
@@ -82,7 +83,7 @@ export default class Copier {
   }
 
   async peakRssBytes(): Promise<number> {
-    return process.resourceUsage().maxRSS * 1024;
+    return peakRssBytes();
   }
 
   async close(): Promise<void> {

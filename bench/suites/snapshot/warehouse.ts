@@ -1,14 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import type { Client } from '@elastic/elasticsearch';
 import { mysqlStore, mysqlTasks } from '@kucun/adapter-mysql';
 import { createLedger, type StockLedger } from '@kucun/core';
 import { createPool } from 'mysql2/promise';
-import { build } from 'tsdown';
-import { ROOT } from '../../../scripts/workspaces.ts';
-import { OtherProcess } from '../../harness/processes.ts';
+import { createBuilt } from '../../harness/built.ts';
 import { serverUrl, serverVersions } from '../../harness/servers.ts';
 import type { Bench } from '../../harness/suite.ts';
 import type Copier from './copier.ts';
@@ -59,24 +54,6 @@ async function dropIndexes(client: Client, pattern: string): Promise<void> {
     await client.indices.delete({ index });
 }
 
-/** The copier as plain JavaScript, as a host runs it. Gives the directory. */
-async function buildCopier(bench: Bench, name: string): Promise<URL> {
-  const outDir = join(ROOT, 'node_modules/.cache', name);
-  const entry = { child: 'bench/harness/child.ts', copier: 'bench/suites/snapshot/copier.ts' };
-  bench.defer(() => rm(outDir, { recursive: true, force: true }));
-  await build({
-    config: false,
-    cwd: ROOT,
-    entry,
-    outDir,
-    dts: false,
-    fixedExtension: true,
-    deps: { onlyBundle: false },
-    logLevel: 'error',
-  });
-  return pathToFileURL(`${outDir}/`);
-}
-
 export async function openWarehouse(bench: Bench, size: number): Promise<Warehouse> {
   const prefix = `kucun_bench_${randomBytes(6).toString('hex')}`;
   const site: Site = { mysqlUrl: await bench.mysqlDatabase(), searchUrl: await serverUrl('search'), prefix };
@@ -90,7 +67,6 @@ export async function openWarehouse(bench: Bench, size: number): Promise<Warehou
   await Promise.all([store.migrate(), mysqlTasks({ pool }).migrate()]);
   const skus = Math.ceil(size / LOCATIONS);
   const [levels, onHand] = [skus * LOCATIONS, await stock(ledger, skus)];
-  const built = await buildCopier(bench, prefix);
   let days = 0;
   return {
     ...site,
@@ -100,10 +76,7 @@ export async function openWarehouse(bench: Bench, size: number): Promise<Warehou
     onHand,
     newDate: (): string => new Date(Date.UTC(2030, 0, ++days)).toISOString().slice(0, 10),
     async newCopier(): Promise<Copier> {
-      const copier = await new OtherProcess(bench, new URL('child.mjs', built)).create<Copier>(
-        new URL('copier.mjs', built),
-        site,
-      );
+      const copier = await createBuilt<Copier>(bench, new URL('./copier.ts', import.meta.url), site);
       bench.defer(() => copier.close());
       return copier;
     },

@@ -15,7 +15,7 @@ import { jdSimulator } from '@kucun/platform-jd/simulator';
 import { meituan } from '@kucun/platform-meituan';
 import { meituanSimulator } from '@kucun/platform-meituan/simulator';
 import { createPool, type Pool } from 'mysql2/promise';
-import { OtherProcess } from '../../harness/processes.ts';
+import { OtherProcess, peakRssBytes } from '../../harness/processes.ts';
 import type { Bench } from '../../harness/suite.ts';
 
 export type Name = 'meituan' | 'jd' | 'eleme';
@@ -107,7 +107,7 @@ export default class Host {
   }
 
   async peakRssBytes(): Promise<number> {
-    return process.resourceUsage().maxRSS * 1024;
+    return peakRssBytes();
   }
 
   async close(): Promise<void> {
