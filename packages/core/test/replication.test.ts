@@ -7,6 +7,7 @@ import {
   memorySource,
   memoryStore,
   memoryTasks,
+  partitionOf,
 } from '@kucun/core';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -416,6 +417,37 @@ describe('operation', () => {
       .flatMap(([, some]) => some)
       .filter(({ value }) => value.includes('the-order'));
     expect(new Set(messages.map(({ partition }) => partition)).size).toBe(1);
+  });
+
+  it('writes the small batches of several partitions together, and acknowledges none of them before that', async () => {
+    const queue = memoryQueue({ partitions: 8, pollMs: 1 });
+    const consume = queue.consume.bind(queue);
+    const holding = new Set();
+    queue.consume = (options) =>
+      consume({
+        ...options,
+        async handle(batch) {
+          holding.add(batch.partition);
+          await options.handle(batch).finally(() => holding.delete(batch.partition));
+        },
+      });
+    const { source, sink, replicator, reasons } = setUp({ queue, heartbeatMs: 60_000 });
+    await replicator.start();
+    await replicator.idle();
+    const [slow, write] = [gate(), sink.write.bind(sink)];
+    onTestFinished(slow.open);
+    const writes = vi
+      .spyOn(sink, 'write')
+      .mockImplementationOnce((rows) => slow.opened.then(() => write(rows)))
+      .mockRejectedValueOnce(new Error('the index is down'));
+    source.put({ id: 'first' });
+    await soon(() => expect(writes).toHaveBeenCalledOnce());
+    fill(source, 1000);
+    await soon(() => expect(holding.size).toBe(8));
+    slow.open();
+    await replicator.idle();
+    expect(new Set(writes.mock.calls[1][0].map(({ id }) => partitionOf(id, 8))).size).toBeGreaterThanOrEqual(7);
+    expect([sink.rows(), reasons()]).toEqual([source.rows(), []]);
   });
 
   it('counts the rejections that its list has no room for, and retries them by a copy', async () => {

@@ -144,7 +144,8 @@ export class Lane {
 
   async #freshAt(checkpoint: Checkpoint | undefined): Promise<number | undefined> {
     if (!checkpoint?.links) return checkpoint?.freshAt;
-    const times = (await this.records.receipts(checkpoint.links)).map((receipt) => receipt?.freshAt ?? -1);
+    const receipts = await this.records.receipts();
+    const times = checkpoint.links.map((_, partition) => receipts[partition]?.freshAt ?? -1);
     return times.includes(-1) ? undefined : Math.min(...times);
   }
 }

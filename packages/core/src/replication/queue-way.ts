@@ -1,18 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewMessage, partitionOf, type Queue, type QueueBatch } from '../queue/port.ts';
+import { sharedRuns } from '../support/batcher.ts';
 import { chunks, groupBy } from '../support/pages.ts';
+import { pause } from '../tasks/worker.ts';
 import type { Entry } from './entries.ts';
 import type { Lane } from './lane.ts';
 import type { Route } from './options.ts';
 import type { Outlet } from './outbox.ts';
-import type { Link, Receipt } from './records.ts';
+import type { Link, Receipt, Receipts } from './records.ts';
 import type { Row } from './source.ts';
 
 const GROUP = 'sink';
 const LOOK_MS = 20;
 const MESSAGES_MAX = 64;
 const WRITES_MAX = 2000;
-const CONSUMERS = 4;
+const CONSUMERS = 8;
+/** Each publish is a message in every partition, and each message costs the queue and its consumers about as much as ten rows. */
+const PUBLISH_EVERY_MS = 10;
+/** With fewer rows, a publish or a write is mostly overhead. */
+const FEW_ROWS = 500;
 /** Characters; under the megabyte that Kafka takes by default, at three bytes each. */
 const MESSAGE_LENGTH = 300_000;
 
@@ -24,6 +30,11 @@ interface Envelope {
   readonly after: Link;
   readonly freshAt?: number;
   readonly entries: readonly Packed[];
+}
+
+/** A batch of one partition, opened. */
+interface Delivery extends Omit<QueueBatch, 'messages'> {
+  readonly envelopes: readonly Envelope[];
 }
 
 function topicOf({ replicator, name }: Route): string {
@@ -89,16 +100,19 @@ export class QueueOutlet implements Outlet {
       }
     }
     const { route } = this.#lane;
-    if (messages.length > 0) await route.queue?.publish(topicOf(route), messages, { signal: this.#signal });
+    if (messages.length === 0) return;
+    const nextAt = performance.now() + PUBLISH_EVERY_MS;
+    await route.queue?.publish(topicOf(route), messages, { signal: this.#signal });
     this.links = links;
+    if (entries.length < FEW_ROWS) await pause(nextAt - performance.now(), this.#signal);
   }
 
   /** If the last message was lost, the next heartbeat ends the wait, and orders the mending before it does. */
   async arrived(signal: AbortSignal): Promise<void> {
     const { links } = this;
-    const isThere = (receipt: Receipt | undefined, index: number): boolean =>
-      (receipt?.stamp ?? 0) >= (links[index] as Link)[0];
-    while (!(await this.#lane.records.receipts(links)).every(isThere)) await sleep(LOOK_MS, undefined, { signal });
+    const areThere = (receipts: Receipts): boolean =>
+      links.every(([stamp], partition) => (receipts[partition]?.stamp ?? 0) >= stamp);
+    while (!areThere(await this.#lane.records.receipts())) await sleep(LOOK_MS, undefined, { signal });
   }
 }
 
@@ -128,29 +142,39 @@ async function mend({ records, herald }: Lane, partition: number, seen: Receipt,
   herald.alert('lost', `found that the queue lost messages in partition ${partition}, and is sending them again.`);
 }
 
-async function receive(lane: Lane, { partition, messages, signal }: QueueBatch): Promise<void> {
-  const envelopes = messages.flatMap(opened);
-  for (const entries of chunks(newestOf(envelopes), WRITES_MAX)) {
-    signal.throwIfAborted();
+async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<void> {
+  for (const entries of chunks(newestOf(deliveries.flatMap(({ envelopes }) => envelopes)), WRITES_MAX)) {
+    if (deliveries.every(({ signal }) => signal.aborted)) throw deliveries[0]?.signal.reason;
     await lane.write(entries);
   }
-  let seen: Receipt = (await lane.records.receipt(partition)) ?? { stamp: 0 };
-  for (const { stamp, after, freshAt } of envelopes) {
-    if (after[0] > seen.stamp) await mend(lane, partition, seen, after[1]);
-    if (stamp > seen.stamp) seen = { stamp, freshAt: freshAt ?? seen.freshAt };
+  const saved = await lane.records.receipts();
+  const receipts = new Map<number, Receipt>();
+  for (const { partition, envelopes } of deliveries) {
+    let seen: Receipt = receipts.get(partition) ?? saved[partition] ?? { stamp: 0 };
+    for (const { stamp, after, freshAt } of envelopes) {
+      if (after[0] > seen.stamp) await mend(lane, partition, seen, after[1]);
+      if (stamp > seen.stamp) seen = { stamp, freshAt: freshAt ?? seen.freshAt };
+    }
+    receipts.set(partition, seen);
   }
-  await lane.records.saveReceipt(partition, seen);
+  await lane.records.saveReceipts(receipts);
 }
 
-/** Writes the queue's messages to the sink, until the signal fires. */
+/** Writes the queue's messages to the sink, until the signal fires. Small batches of all partitions share their writes. */
 export async function consume(lane: Lane, signal: AbortSignal): Promise<void> {
+  const shared = sharedRuns<Delivery>((deliveries) => receive(lane, deliveries));
+  const handle = ({ partition, messages, signal }: QueueBatch): Promise<void> => {
+    const delivery: Delivery = { partition, envelopes: messages.flatMap(opened), signal };
+    const rows = delivery.envelopes.reduce((sum, { entries }) => sum + entries.length, 0);
+    return rows < FEW_ROWS ? shared.call(delivery) : receive(lane, [delivery]);
+  };
   await lane.route.queue?.consume({
     topic: topicOf(lane.route),
     group: GROUP,
     signal,
     batchSizeMax: MESSAGES_MAX,
     concurrency: CONSUMERS,
-    handle: (batch) => receive(lane, batch),
+    handle,
     onError: (error) => lane.herald.fault('consuming changes', error),
   });
 }

@@ -34,6 +34,9 @@ export interface Receipt {
   readonly freshAt?: number;
 }
 
+/** By partition. They are one value, so that batches of several partitions cost one write. */
+export type Receipts = Readonly<Record<number, Receipt>>;
+
 /** `needed`: the sink is known to be wrong until it is done. */
 export type Errand =
   | {
@@ -115,18 +118,16 @@ export class Records {
     }, lease);
   }
 
-  receipt(partition: number): Promise<Receipt | undefined> {
-    return this.#state.get(`${this.prefix}receipt:${partition}`);
+  async receipts(): Promise<Receipts> {
+    return (await this.#state.get<Receipts>(`${this.prefix}receipts`)) ?? {};
   }
 
-  receipts({ length }: readonly Link[]): Promise<(Receipt | undefined)[]> {
-    return Promise.all(Array.from({ length }, (_, partition) => this.receipt(partition)));
-  }
-
-  async saveReceipt(partition: number, receipt: Receipt): Promise<void> {
-    await this.#state.update<Receipt>(`${this.prefix}receipt:${partition}`, (current) =>
-      current && current.stamp >= receipt.stamp ? undefined : receipt,
-    );
+  /** A receipt never goes back. */
+  async saveReceipts(receipts: ReadonlyMap<number, Receipt>): Promise<void> {
+    await this.#state.update<Receipts>(`${this.prefix}receipts`, (current = {}) => {
+      const newer = [...receipts].filter(([partition, { stamp }]) => stamp > (current[partition]?.stamp ?? 0));
+      return newer.length > 0 ? { ...current, ...Object.fromEntries(newer) } : undefined;
+    });
   }
 
   /** Nothing before the position was committed after the time. The first mark of each minute and hour is kept. */
