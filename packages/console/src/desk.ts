@@ -40,7 +40,7 @@ export class Desk {
   constructor(options: ConsoleOptions) {
     const { ledger, logger, timeZone, refreshMs = 5000 } = input.object(options, 'The options');
     this.#access = new Access(options);
-    if (typeof ledger?.scan !== 'function') throw input.expected('ledger', 'a ledger', ledger);
+    input.part(ledger, 'ledger');
     input.wholeNumber(refreshMs, 'refreshMs', 100, 3_600_000);
     this.#logger = logger;
     this.#pages = Object.entries(PAGES).filter(([, { needs = 'ledger' }]) => [options[needs] ?? []].flat().length > 0);

@@ -1,4 +1,4 @@
-import { within } from './reading.ts';
+import { atMost } from '@kucun/core/adapter';
 import { Objection } from './visit.ts';
 
 const WAIT_MS = 80;
@@ -33,7 +33,7 @@ export class Errands {
     const kept = this.#kept<Result>(key);
     if (kept) return kept;
     const outcome = this.#run(key, work);
-    const report = await within(WAIT_MS, outcome);
+    const report = await atMost(WAIT_MS, outcome);
     const keep = (): void => {
       this.#late.delete(key);
       this.#late.set(key, { outcome, until: Date.now() + KEPT_MS });
@@ -51,7 +51,7 @@ export class Errands {
   /** Gives the result, or throws, if the work ends at once. A later failure is logged. */
   async begin<Result>(key: string, work: () => Promise<Result>): Promise<Result | undefined> {
     const outcome = this.#run(key, work, RUNNING_MAX.change);
-    const report = await within(WAIT_MS, outcome);
+    const report = await atMost(WAIT_MS, outcome);
     if (!report) outcome.catch(this.#failed);
     return report?.result;
   }

@@ -1,6 +1,5 @@
 import type { Parts, SyncStatus } from '@kucun/core';
-import { membersOf, parseCursor } from '@kucun/core/adapter';
-import { within } from './reading.ts';
+import { atMost, membersOf, parseCursor } from '@kucun/core/adapter';
 
 const SAMPLES_KEPT = 360;
 const WAIT_MS = 2000;
@@ -16,7 +15,7 @@ export interface Sample {
 }
 
 function orNothing<Result>(work: Promise<Result> | undefined): Promise<Result | undefined> | undefined {
-  return work && within(WAIT_MS, work).catch(() => undefined);
+  return work && atMost(WAIT_MS, work).catch(() => undefined);
 }
 
 async function sampleOf({ ledger, sync: client, replicators = [] }: Parts): Promise<Sample> {

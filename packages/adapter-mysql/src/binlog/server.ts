@@ -1,9 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { KucunError } from '@kucun/core';
-import { invalidInput, messageOf } from '@kucun/core/adapter';
+import { atMost, invalidInput, messageOf, within } from '@kucun/core/adapter';
 import type { Connection, ConnectionOptions } from 'mysql2/promise';
 import { type CoreConnection, sever } from '../database/connection.ts';
-import { withTimeout } from '../database/database.ts';
 import { covers } from './gtid.ts';
 
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[?::1\]?)$/;
@@ -112,7 +110,7 @@ export class Server {
 
   async rows<Row = Fetched>(sql: string): Promise<Row[]> {
     try {
-      return (await withTimeout(this.#connection.query(sql), this.timeoutMs, 'no answer'))[0] as Row[];
+      return (await within(this.timeoutMs, this.#connection.query(sql)))[0] as Row[];
     } catch (error) {
       throw sourceFailed(error);
     }
@@ -124,7 +122,7 @@ export class Server {
   }
 
   async close(): Promise<void> {
-    await withTimeout(this.#connection.end(), GOODBYE_MS, 'no goodbye').catch(() => {});
+    await within(GOODBYE_MS, this.#connection.end(), 'no goodbye').catch(() => {});
     sever((this.#connection as unknown as { connection: CoreConnection }).connection);
   }
 }
@@ -145,7 +143,7 @@ async function primaryOf(connecting: readonly Promise<Server>[]): Promise<Server
     const causes = errors.map((error, index) => `server ${index + 1}: ${messageOf(error)}`).join('; ');
     throw new KucunError('UNAVAILABLE', `None of the MySQL servers takes writes (${causes}).`);
   });
-  await Promise.race([Promise.allSettled(looks), sleep(STRAGGLERS_MS, undefined, { ref: false })]);
+  await atMost(STRAGGLERS_MS, Promise.allSettled(looks));
   const ahead = writable.flat().find(({ executed }) => writable.every((other) => covers(executed, other.executed)));
   if (ahead) return ahead.server;
   const remedy = 'Set read_only on all but the primary.';

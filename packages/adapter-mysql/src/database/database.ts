@@ -1,4 +1,4 @@
-import { expected, invalidInput, wholeNumber } from '@kucun/core/adapter';
+import { expected, invalidInput, wholeNumber, within } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { Connection, type DriverConnection, type Row, type Written } from './connection.ts';
 import { failureOf, unavailable } from './errors.ts';
@@ -24,11 +24,7 @@ interface PromisePool {
 }
 
 export function withTimeout<Result>(work: Promise<Result>, timeoutMs: number, what: string): Promise<Result> {
-  let timer: NodeJS.Timeout;
-  const timeout = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`${what} within ${timeoutMs} ms`)), timeoutMs);
-  });
-  return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
+  return within(timeoutMs, work, what);
 }
 
 /** The host's pool, with a deadline on every wait and the driver's errors turned into ours. */
@@ -75,7 +71,7 @@ export class Database {
   async #take(): Promise<DriverConnection> {
     const connecting = this.#pool.getConnection();
     try {
-      return await withTimeout(connecting, this.timeoutMs, 'no connection came free');
+      return await within(this.timeoutMs, connecting, 'no connection came free');
     } catch (error) {
       connecting.then(
         (late) => late.release(),

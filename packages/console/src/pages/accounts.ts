@@ -1,7 +1,7 @@
 import type { Account, Link, SyncClient } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { download, fieldsOf } from '../download.ts';
 import { type Content, type Html, html } from '../html.ts';
-import { take } from '../reading.ts';
 import { href, type Page, type View, type Visit } from '../visit.ts';
 import {
   badge,

@@ -1,6 +1,6 @@
 import type { FailureFilter, FailureQuery, StuckOrder, SyncClient, SyncFailure, SyncOperation } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { type Content, type Html, html } from '../html.ts';
-import { take } from '../reading.ts';
 import { href, type Page, type View, type Visit } from '../visit.ts';
 import {
   badge,

@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { HistoryEntry, Level, LevelHold, LevelQuery, StockCommand } from '@kucun/core';
-import { input as checked, openHolds } from '@kucun/core/adapter';
+import { input as checked, openHolds, type Taken, take } from '@kucun/core/adapter';
 import { chart, type Point } from '../chart.ts';
 import { download, fieldsOf } from '../download.ts';
 import { type Content, type Html, html } from '../html.ts';
-import { type Taken, take } from '../reading.ts';
 import { href, type Page, refusal, type View, type Visit } from '../visit.ts';
 import {
   actionForm,

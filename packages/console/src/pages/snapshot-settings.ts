@@ -1,6 +1,6 @@
 import type { SnapshotPlan } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { type Content, html } from '../html.ts';
-import { take } from '../reading.ts';
 import type { Page, View, Visit } from '../visit.ts';
 import { actionForm, card, code, hidden, input, link, table, truncated, typed } from '../widgets.ts';
 import type { Phrase } from '../wording.ts';

@@ -1,7 +1,7 @@
 import type { SnapshotChange } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { download, fieldsOf, KEY_FIELDS } from '../download.ts';
 import { type Content, html } from '../html.ts';
-import { take } from '../reading.ts';
 import { Objection, type Page, type View, type Visit } from '../visit.ts';
 import {
   card,

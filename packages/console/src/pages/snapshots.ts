@@ -1,6 +1,6 @@
 import type { SnapshotJob, SnapshotTask } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { type Content, html } from '../html.ts';
-import { take } from '../reading.ts';
 import { href, Objection, type Page, type View, type Visit } from '../visit.ts';
 import { actionForm, badge, card, cause, hidden, input, link, type Tone, table, typed } from '../widgets.ts';
 import { number, type Phrase } from '../wording.ts';

@@ -1,6 +1,6 @@
 import type { Transfer } from '@kucun/core';
+import { take } from '@kucun/core/adapter';
 import { type Html, html } from '../html.ts';
-import { take } from '../reading.ts';
 import { href, Objection, type Page, type View, type Visit } from '../visit.ts';
 import {
   badge,

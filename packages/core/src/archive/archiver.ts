@@ -1,9 +1,8 @@
-import * as input from '../ledger/input.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
-import { checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
+import { pause } from '../support/waiting.ts';
 import type { Schedule } from '../tasks/schedule.ts';
 import type { Tasks } from '../tasks/tasks.ts';
-import { pause } from '../tasks/worker.ts';
 import type { Archive } from './port.ts';
 
 export interface ArchiverOptions {
@@ -50,20 +49,12 @@ export class Archiver extends Emitter<ArchiverEvents> {
       logger,
     } = input.object(options, 'The options');
     super(logger);
-    if (typeof tasks?.schedule !== 'function') throw input.expected('tasks', 'tasks such as mysqlTasks()', tasks);
-    input.each(archives, 'archives', (archive) => {
-      if (typeof archive.batches !== 'function')
-        throw input.expected('An archive', 'mysqlTableArchive() or the like', archive);
-    });
+    input.part(tasks, 'tasks');
+    input.each(archives, 'archives', (archive) => input.part(archive, 'archive'));
     this.#archives = [...archives];
-    this.#pauseMs = checkedWait(pauseMs, 'pauseMs', 0);
-    const name = `archive ${
-      options.name ??
-      archives
-        .map((archive) => archive.name)
-        .join()
-        .slice(0, 400)
-    }`;
+    this.#pauseMs = input.wait(pauseMs, 'pauseMs', 0);
+    const names = archives.map((archive) => archive.name).join();
+    const name = `archive ${options.name ?? names.slice(0, 400)}`;
     this.#schedule = tasks
       .schedule({
         name,

@@ -1,5 +1,4 @@
-/** A `Date`, milliseconds since 1970, or ISO 8601 text with an offset. */
-export type Time = Date | number | string;
+import type { Time } from '../support/clock.ts';
 
 /** What is counted within one owner's location. */
 export interface Item {

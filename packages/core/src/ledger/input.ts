@@ -1,18 +1,17 @@
 import { DEFAULT_OWNER, itemKey, locationPrefix, parseItemKey, SALEABLE, STANDARD } from '../store/keys.ts';
 import type { Notes } from '../store/port.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
+import { DURATION_MS_MAX, each, expected, ID_LENGTH_MAX, name, object, shown, text } from '../support/input.ts';
 import { NESTING_MAX, nestsTooDeep } from '../support/nesting.ts';
 import type { CallOptions, CommandContext, HostTransaction, Item, Line } from './commands.ts';
 import { QUANTITY_MAX, SCALED_MAX, toScaled } from './quantity.ts';
 import type { LevelQuery } from './readings.ts';
 
-// Checked by hand because every order passes through here; a schema library would cost more than the decision.
+// The checks of stock commands, beside those that any call needs.
 
-export const ID_LENGTH_MAX = 255;
-export const NAME_LENGTH_MAX = 64;
-export const LINES_MAX = 10_000;
+export * from '../support/input.ts';
+
 const META_LENGTH_MAX = 4096;
-const DURATION_MS_MAX = 100 * 365 * 24 * 3600 * 1000;
 
 /** A line with its quantity in thousandths. */
 export interface ScaledLine {
@@ -22,70 +21,10 @@ export interface ScaledLine {
 
 export type Sign = 'above 0' | '0 or above' | 'other than 0';
 
-function shown(value: unknown): string {
-  if (typeof value === 'string') return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
-  if (typeof value === 'bigint') return `${value}n`;
-  if (Array.isArray(value)) return `a list of ${value.length}`;
-  return Object(value) === value ? `a ${typeof value}`.replace('a o', 'an o') : String(value);
-}
-
-export function expected(field: string, what: string, value: unknown): Error {
-  return invalidInput(`${field} must be ${what}, not ${shown(value)}.`);
-}
-
-export function object<Shape>(value: Shape, field: string): Shape {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) throw expected(field, 'an object', value);
-  return value;
-}
-
-export function text(value: unknown, field: string, lengthMax: number): string {
-  if (typeof value !== 'string' || value === '') throw expected(field, 'a string that is not empty', value);
-  if (value.length > lengthMax && (value.length > 2 * lengthMax || [...value].length > lengthMax)) {
-    throw expected(field, `at most ${lengthMax} characters long`, value);
-  }
-  if (!value.isWellFormed()) throw expected(field, 'Unicode text without a lone surrogate', value);
-  return value;
-}
-
-export function name(value: unknown, field: string, usual?: string): string {
-  return value === undefined && usual !== undefined ? usual : text(value, field, NAME_LENGTH_MAX);
-}
-
-export function flag(value: unknown, field: string): boolean {
-  if (value !== undefined && typeof value !== 'boolean') throw expected(field, 'true or false', value);
-  return value === true;
-}
-
-export function wholeNumber(value: unknown, field: string, min: number, max: number): number {
-  if (Number.isInteger(value) && (value as number) >= min && (value as number) <= max) return value as number;
-  throw expected(field, `a whole number from ${min} to ${max}`, value);
-}
-
 export function ttl(value: unknown, field: string): number | null {
   if (value === null) return null;
   if (typeof value === 'number' && value > 0 && value <= DURATION_MS_MAX) return Math.ceil(value);
   throw expected(field, 'milliseconds above 0 and up to 100 years, or null for a hold that never expires', value);
-}
-
-/** Earlier than this, a number is more likely seconds than milliseconds. */
-const TIME_MIN = 1e11;
-const TIME_MAX = 1e14;
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
-
-/** Without an offset, text would mean another instant in each process. `Date` would read 30 February as 2 March. */
-function parseTime(text: string): number {
-  const day = ISO_TIME.exec(text)?.[1];
-  return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(text) : Number.NaN;
-}
-
-export function time(value: unknown, field: string): number {
-  const ms = typeof value === 'string' ? parseTime(value) : value instanceof Date ? value.getTime() : value;
-  if (typeof ms === 'number' && ms >= TIME_MIN && ms <= TIME_MAX) return Math.floor(ms);
-  throw expected(field, 'a Date, milliseconds or ISO 8601 text with an offset, from 1974 on', value);
-}
-
-export function optionalTime(value: unknown, field: string): number | undefined {
-  return value === undefined ? undefined : time(value, field);
 }
 
 export function quantity(value: unknown, field: string, sign: Sign): number {
@@ -116,22 +55,6 @@ export function saleableItem(line: Item): string {
 export function level(query: LevelQuery): string {
   const { owner, location } = object(query, 'The level');
   return locationPrefix(name(owner, 'owner', DEFAULT_OWNER), name(location, 'location')) + item(query);
-}
-
-/** Visits each object of a list, and puts its place before the field that an error names. */
-export function each<Row>(rows: readonly Row[], field: string, visit: (row: Row) => void): void {
-  if (!Array.isArray(rows) || rows.length === 0 || rows.length > LINES_MAX) {
-    throw expected(field, `a list of 1 to ${LINES_MAX}`, rows);
-  }
-  for (let index = 0; index < rows.length; index++) {
-    const row = rows[index] as Row;
-    if (typeof row !== 'object' || row === null) throw expected(`${field}[${index}]`, 'an object', row);
-    try {
-      visit(row);
-    } catch (error) {
-      throw isKucunError(error) ? invalidInput(`${field}[${index}].${error.message}`) : error;
-    }
-  }
 }
 
 /** Sums lines by item, in the order of first mention. */

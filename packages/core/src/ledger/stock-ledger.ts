@@ -72,11 +72,9 @@ export class StockLedger {
       commitTolerance = COMMIT_TOLERANCE,
       lowStock,
     } = input.object(options, 'The options');
-    if (typeof store?.apply !== 'function') throw input.expected('store', 'a store such as memoryStore()', store);
+    input.part(store, 'store');
     if (lowStock !== undefined && typeof lowStock !== 'function') input.quantity(lowStock, 'lowStock', '0 or above');
-    if (typeof commitTolerance !== 'number' || !(commitTolerance >= 0 && commitTolerance <= 1)) {
-      throw input.expected('commitTolerance', 'from 0 to 1', commitTolerance);
-    }
+    input.share(commitTolerance, 'commitTolerance');
     this.store = store;
     this.#commitTolerance = commitTolerance;
     this.#holdTtlMs = input.ttl(holdTtlMs, 'holdTtlMs');

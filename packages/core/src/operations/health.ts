@@ -1,4 +1,4 @@
-import * as input from '../ledger/input.ts';
+import * as input from '../support/input.ts';
 import type { Parts } from './parts.ts';
 import { type PartName, readVitals, type Vitals } from './vitals.ts';
 

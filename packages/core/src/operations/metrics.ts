@@ -1,6 +1,6 @@
 import type { LedgerEvents } from '../ledger/events.ts';
-import { expected } from '../ledger/input.ts';
 import type { ReplicatorEvents } from '../replication/events.ts';
+import * as input from '../support/input.ts';
 import type { SyncEvents } from '../sync/events.ts';
 import { forwardAlerts } from './alerts.ts';
 import { GAUGES } from './gauges.ts';
@@ -129,7 +129,7 @@ function watchVitals(parts: Parts, { Gauge }: PromClient, make: Make): void {
 
 /** Adds `kucun_*` metrics for every composed part to a prom-client registry. The function returned takes them out. */
 export function registerMetrics(parts: Parts, { client, registry = client?.register }: MetricsOptions): () => void {
-  if (typeof client?.Counter !== 'function') throw expected('client', 'the prom-client module', client);
+  if (typeof client?.Counter !== 'function') throw input.expected('client', 'the prom-client module', client);
   const all = new Subscriptions();
   const make: Make = (maker, name, help, labelNames, more) => {
     all.add(() => registry.removeSingleMetric(`kucun_${name}`));

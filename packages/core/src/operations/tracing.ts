@@ -1,8 +1,8 @@
-import { expected } from '../ledger/input.ts';
 import type { ReconciliationReport } from '../reconciler/report.ts';
 import type { SnapshotAlert } from '../snapshot/options.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
 import { messageOf } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import type { SyncEvents } from '../sync/events.ts';
 import type { Parts } from './parts.ts';
 import { Subscriptions } from './subscriptions.ts';
@@ -32,7 +32,7 @@ export function registerTracing(
   { ledger, reconciler, snapshotJob, sync }: Parts,
   { tracer }: { tracer: Tracer },
 ): () => void {
-  if (typeof tracer?.startSpan !== 'function') throw expected('tracer', 'an OpenTelemetry tracer', tracer);
+  if (typeof tracer?.startSpan !== 'function') throw input.expected('tracer', 'an OpenTelemetry tracer', tracer);
   const all = new Subscriptions();
 
   function finished(name: string, startedAt: number, attributes: Attributes, failure?: string): void {

@@ -4,6 +4,7 @@ import { membersOf } from '../routing/members.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
 import { messageOf, withoutSecrets } from '../support/errors.ts';
+import { take } from '../support/pages.ts';
 import { atMost } from '../support/waiting.ts';
 import type { Account } from '../sync/accounts.ts';
 import type { SyncStatus } from '../sync/progress.ts';
@@ -36,14 +37,8 @@ export interface Vitals {
   shops?: { waiting: number; overdue: number };
 }
 
-async function firstRows<Row>(source: AsyncIterable<Row>): Promise<Row[]> {
-  const rows: Row[] = [];
-  for await (const row of source) if (rows.push(row) === ROWS_MAX) break;
-  return rows;
-}
-
 async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
-  const newestFirst = await firstRows(job.tasks());
+  const newestFirst = (await take(job.tasks(), ROWS_MAX)).rows;
   return [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
 }
 
@@ -75,7 +70,7 @@ export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vital
     );
   }
   probe('transfers', async () => ({
-    overdueTransfers: (await firstRows(ledger.transfers.list({ overdue: true }))).length,
+    overdueTransfers: (await take(ledger.transfers.list({ overdue: true }), ROWS_MAX)).rows.length,
   }));
   if (tasks) probe('tasks', () => tasks.now().then(() => ({})));
   if (reconciler) probe('reconciler', async () => ({ reconciliation: (await reconciler.reports({ limit: 1 }))[0] }));

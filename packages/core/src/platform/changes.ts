@@ -1,7 +1,5 @@
-import * as input from '../ledger/input.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedJson } from '../tasks/input.ts';
-import { requireKnown } from './mappings.ts';
+import * as input from '../support/input.ts';
 import type { Change, Operation, Product, ProductChanges, Value, Write } from './protocol.ts';
 
 export interface ItemIds {
@@ -28,7 +26,7 @@ function checkedPrice(value: unknown, field: string): number {
 }
 
 function checkedProduct(product: Product, isNew: boolean): ProductChanges {
-  requireKnown(product, isNew ? [...CHANGEABLE, 'priceFen'] : CHANGEABLE, 'product');
+  input.onlyKnown(product, isNew ? [...CHANGEABLE, 'priceFen'] : CHANGEABLE, 'product');
   if (isNew) checkedPrice(product.priceFen, 'product.priceFen');
   for (const name of TEXTS) {
     if (product[name] !== undefined || (isNew && name === 'name')) input.text(product[name], `product.${name}`, 20_000);
@@ -38,7 +36,7 @@ function checkedProduct(product: Product, isNew: boolean): ProductChanges {
   if (!Array.isArray(images)) throw input.expected('product.images', 'a list of URLs', images);
   for (const image of images) input.text(image, 'product.images', 2000);
   input.object(extra, 'product.extra');
-  return checkedJson(product, 'product');
+  return input.json(product, 'product');
 }
 
 export function checkedValue(operation: Operation, value: unknown): Value {

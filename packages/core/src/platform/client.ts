@@ -1,10 +1,9 @@
-import * as input from '../ledger/input.ts';
-import { checkedJson } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import { cataloguePages } from './catalogue.ts';
 import { checkedChanges, checkedCode, type ItemIds } from './changes.ts';
 import { Gateway, type Surroundings } from './gateway.ts';
-import { checkedEndpoint, requireKnown } from './mappings.ts';
+import { checkedEndpoint } from './mappings.ts';
 import { checkedTries, type PlatformOptions, settingsOf } from './options.ts';
 import type {
   Call,
@@ -118,7 +117,7 @@ export class PlatformClient {
     if (method !== 'GET' && method !== 'POST') throw input.expected('method', '"GET" or "POST"', method);
     const known = Object.values(this.#gateway.mappings).find((mapping) => mapping.endpoint === endpoint);
     const mapping = { endpoint: checkedEndpoint(endpoint, 'endpoint'), rateLimit: known?.rateLimit, fields: {} };
-    const rest = { shop, method, params: checkedJson(input.object(params, 'params'), 'params') };
+    const rest = { shop, method, params: input.json(input.object(params, 'params'), 'params') };
     return (await this.#gateway.caller({ tries: triesOf(options) ?? 1 }).call(mapping, rest)) as Data;
   }
 
@@ -150,7 +149,7 @@ export function createPlatformClient<Options extends PlatformOptions>(
 ): PlatformClient {
   input.object(options, 'The options');
   const connect: Connect = (surroundings, account) => {
-    if (account) requireKnown(account.credentials, Object.keys(protocolOf(options).credentials), 'credentials');
+    if (account) input.onlyKnown(account.credentials, Object.keys(protocolOf(options).credentials), 'credentials');
     const merged = { ...options, ...account?.credentials };
     const protocol = protocolOf(merged);
     const token = account?.keepsToken === false ? undefined : options.token;

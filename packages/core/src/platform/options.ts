@@ -1,6 +1,5 @@
-import { expected, object, wholeNumber } from '../ledger/input.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import { checkedRateLimit, type MappingRules, withRules } from './mappings.ts';
 import { FAULT_KINDS, type FaultKind, type Mappings, type Protocol, type RateLimit } from './protocol.ts';
@@ -38,7 +37,7 @@ export type Settings = Required<Omit<PlatformOptions, 'token' | 'tasks' | 'batch
 };
 
 export function checkedTries(tries: unknown): number {
-  return wholeNumber(tries, 'tries', 1, 100);
+  return input.wholeNumber(tries, 'tries', 1, 100);
 }
 
 export function checkedUrl(value: unknown, field: string): string {
@@ -60,21 +59,21 @@ export function settingsOf(protocol: Protocol, options: PlatformOptions): Settin
   for (const [name, value] of Object.entries(protocol.credentials)) checkedSecret(value, name);
   const { rateLimitScope = protocol.rateLimitScope, codes = {} } = options;
   if (rateLimitScope !== 'account' && rateLimitScope !== 'endpoint') {
-    throw expected('rateLimitScope', '"account" or "endpoint"', rateLimitScope);
+    throw input.expected('rateLimitScope', '"account" or "endpoint"', rateLimitScope);
   }
-  for (const [code, kind] of Object.entries(object(codes, 'codes'))) {
-    if (!FAULT_KINDS.includes(kind)) throw expected(`codes.${code}`, `one of ${FAULT_KINDS.join(', ')}`, kind);
+  for (const [code, kind] of Object.entries(input.object(codes, 'codes'))) {
+    if (!FAULT_KINDS.includes(kind)) throw input.expected(`codes.${code}`, `one of ${FAULT_KINDS.join(', ')}`, kind);
   }
   return {
     baseUrl: checkedUrl(options.baseUrl ?? protocol.baseUrl, 'baseUrl').replace(/\/?$/, '/'),
     tries: checkedTries(options.tries ?? 3),
-    backoffMs: checkedWait(options.backoffMs ?? 200, 'backoffMs', 0),
-    timeoutMs: checkedWait(options.timeoutMs ?? 5000, 'timeoutMs', 1),
+    backoffMs: input.wait(options.backoffMs ?? 200, 'backoffMs', 0),
+    timeoutMs: input.wait(options.timeoutMs ?? 5000, 'timeoutMs', 1),
     rateLimit: checkedRateLimit(options.rateLimit ?? protocol.rateLimit, 'rateLimit'),
     rateLimitScope,
-    barMs: checkedWait(options.barMs ?? protocol.barMs, 'barMs', 0),
-    stockMax: wholeNumber(options.stockMax ?? protocol.stockMax, 'stockMax', 1, 1e12),
-    priceFenMax: wholeNumber(options.priceFenMax ?? protocol.priceFenMax, 'priceFenMax', 1, 1e12),
+    barMs: input.wait(options.barMs ?? protocol.barMs, 'barMs', 0),
+    stockMax: input.wholeNumber(options.stockMax ?? protocol.stockMax, 'stockMax', 1, 1e12),
+    priceFenMax: input.wholeNumber(options.priceFenMax ?? protocol.priceFenMax, 'priceFenMax', 1, 1e12),
     mappings: mappingsOf(protocol, options),
     codes,
   };

@@ -1,6 +1,6 @@
 import { groupBy } from '../support/pages.ts';
+import { pause } from '../support/waiting.ts';
 import type { TaskState } from '../tasks/state.ts';
-import { pause } from '../tasks/worker.ts';
 import type { RateLimit } from './protocol.ts';
 
 /** Requests that count against the quota until a time. */

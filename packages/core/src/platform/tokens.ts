@@ -1,6 +1,6 @@
-import { expected } from '../ledger/input.ts';
+import { DAY_MS } from '../support/clock.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedTime, DAY_MS } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 
 export interface Token {
   accessToken: string;
@@ -48,12 +48,13 @@ export function checkedSecret(value: unknown, field: string): string {
 
 export function keptToken(given: string | Token): KeptToken {
   const token = typeof given === 'string' ? { accessToken: given } : given;
-  if (typeof token !== 'object' || token === null) throw expected('token', 'a string or { accessToken }', typeof token);
+  if (typeof token !== 'object' || token === null)
+    throw input.expected('token', 'a string or { accessToken }', typeof token);
   const { accessToken, refreshToken, expiresAt } = token as Token;
   return {
     accessToken: checkedSecret(accessToken, 'accessToken'),
     refreshToken: refreshToken === undefined ? undefined : checkedSecret(refreshToken, 'refreshToken'),
-    expiresAt: expiresAt === undefined ? undefined : checkedTime(expiresAt, 'expiresAt'),
+    expiresAt: expiresAt === undefined ? undefined : input.time(expiresAt, 'expiresAt'),
     obtainedAt: Date.now(),
   };
 }

@@ -1,7 +1,7 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import pRetry from 'p-retry';
+import { onAbort, pause } from '../support/waiting.ts';
 import { leaseLost } from '../tasks/claim.ts';
-import { onAbort, pause } from '../tasks/worker.ts';
 import type { ClaimedBatch, PartitionClaim, QueueLog, QueueSettings } from './log.ts';
 import type { ConsumeOptions } from './port.ts';
 

@@ -1,7 +1,6 @@
 import pRetry from 'p-retry';
-import * as input from '../ledger/input.ts';
 import { KucunError } from '../support/errors.ts';
-import { checkedFunction, checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import { Consumer } from './consumer.ts';
 import type { QueueLog, QueueSettings } from './log.ts';
 import {
@@ -32,8 +31,8 @@ export function checkedGroup(name: GroupName): GroupName {
 export function checkedConsume(options: ConsumeOptions): Required<ConsumeOptions> {
   const checked: Required<ConsumeOptions> = {
     ...checkedGroup(options),
-    handle: checkedFunction(options.handle, 'handle'),
-    onError: checkedFunction(options.onError, 'onError'),
+    handle: input.callback(options.handle, 'handle'),
+    onError: input.callback(options.onError, 'onError'),
     signal: options.signal,
     batchSizeMax: input.wholeNumber(options.batchSizeMax ?? 1000, 'batchSizeMax', 1, 100_000),
     concurrency: input.wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 256),
@@ -86,7 +85,7 @@ export class LogQueue implements Queue {
 
   async publish(topic: string, messages: readonly NewMessage[], options: PublishOptions = {}): Promise<void> {
     checkedQueueName(topic, 'topic');
-    const maxRetryTime = checkedWait(options.waitMs ?? 30_000, 'waitMs', 0);
+    const maxRetryTime = input.wait(options.waitMs ?? 30_000, 'waitMs', 0);
     for (const some of appendsOf(messages, this.#settings.partitions)) {
       let full = false;
       const append = async (): Promise<void> => {

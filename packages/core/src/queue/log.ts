@@ -1,4 +1,4 @@
-import { wholeNumber } from '../ledger/input.ts';
+import * as input from '../support/input.ts';
 import type { GroupName, NewMessage, Queue, QueueMessage } from './port.ts';
 
 export interface QueueOptions {
@@ -16,10 +16,10 @@ export type QueueSettings = Readonly<Required<QueueOptions>>;
 
 export function queueSettings(options: QueueOptions): QueueSettings {
   return {
-    partitions: wholeNumber(options.partitions ?? 8, 'partitions', 1, 256),
-    topicBytesMax: wholeNumber(options.topicBytesMax ?? 64 * 2 ** 20, 'topicBytesMax', 1, 2 ** 40),
-    claimTtlMs: wholeNumber(options.claimTtlMs ?? 6000, 'claimTtlMs', 100, 3_600_000),
-    pollMs: wholeNumber(options.pollMs ?? 20, 'pollMs', 1, 60_000),
+    partitions: input.wholeNumber(options.partitions ?? 8, 'partitions', 1, 256),
+    topicBytesMax: input.wholeNumber(options.topicBytesMax ?? 64 * 2 ** 20, 'topicBytesMax', 1, 2 ** 40),
+    claimTtlMs: input.wholeNumber(options.claimTtlMs ?? 6000, 'claimTtlMs', 100, 3_600_000),
+    pollMs: input.wholeNumber(options.pollMs ?? 20, 'pollMs', 1, 60_000),
   };
 }
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import * as input from '../ledger/input.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
 import { invalidInput, messageOf } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import type { Schedule } from '../tasks/schedule.ts';
 import type { Tasks } from '../tasks/tasks.ts';
@@ -106,13 +106,11 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
       logger,
     } = input.object(options, 'The options');
     super(logger);
-    if (typeof ledger?.verify !== 'function') throw input.expected('ledger', 'a ledger', ledger);
-    if (!Array.isArray(copies) || copies.some((copy) => typeof copy?.compare !== 'function')) {
-      throw input.expected('copies', 'a list of copies', copies);
-    }
-    if (typeof tasks?.schedule !== 'function') throw input.expected('tasks', 'tasks such as memoryTasks()', tasks);
-    if (typeof alertThreshold !== 'number' || !(alertThreshold >= 0 && alertThreshold <= 1))
-      throw input.expected('alertThreshold', 'from 0 to 1', alertThreshold);
+    input.part(ledger, 'ledger');
+    if (!Array.isArray(copies)) throw input.expected('copies', 'a list', copies);
+    for (const copy of copies) input.part(copy, 'copy', 'Each of copies');
+    input.part(tasks, 'tasks');
+    input.share(alertThreshold, 'alertThreshold');
     const name = `reconciler:${encodeURIComponent(input.name(options.name, 'name', 'default'))}`;
     this.#copies = [recordCopy(ledger), ...(ledger.store.copies ?? []), ...copies];
     if (new Set(this.#copies.map((copy) => copy.name)).size < this.#copies.length)

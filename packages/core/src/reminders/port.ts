@@ -1,4 +1,4 @@
-import * as input from '../ledger/input.ts';
+import * as input from '../support/input.ts';
 
 /** A shop's unconfirmed orders. Times are milliseconds since 1970. */
 export interface WaitingOrders {

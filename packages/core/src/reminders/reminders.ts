@@ -1,12 +1,11 @@
-import * as input from '../ledger/input.ts';
 import { type Clock, systemClock } from '../support/clock.ts';
 import { Emitter, type Fault, type Listener, type Logger } from '../support/emitter.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedFunction, checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
+import { pause } from '../support/waiting.ts';
 import type { Leader } from '../tasks/leader.ts';
 import type { Lease } from '../tasks/lease.ts';
 import type { Tasks } from '../tasks/tasks.ts';
-import { pause } from '../tasks/worker.ts';
 import { Chimes, type Reminder } from './chimes.ts';
 import { Escalator } from './escalator.ts';
 import type { WaitingQuery } from './port.ts';
@@ -52,10 +51,10 @@ export class Reminders extends Emitter<RemindersEvents> {
   constructor(options: RemindersOptions) {
     super(input.object(options, 'The options').logger);
     const { waiting, refreshMs = 1000, repeatMs = 30_000, deadlineMs = 300_000, clock = systemClock } = options;
-    const terms = [checkedWait(refreshMs, 'refreshMs', 1), checkedWait(deadlineMs, 'deadlineMs', 1)] as const;
-    this.#survey = new Survey(checkedFunction(waiting, 'waiting'), ...terms, clock);
+    const terms = [input.wait(refreshMs, 'refreshMs', 1), input.wait(deadlineMs, 'deadlineMs', 1)] as const;
+    this.#survey = new Survey(input.callback(waiting, 'waiting'), ...terms, clock);
     this.#clock = clock;
-    this.#repeatMs = checkedWait(repeatMs, 'repeatMs', 1);
+    this.#repeatMs = input.wait(repeatMs, 'repeatMs', 1);
     this.#leader = options.escalate === undefined ? undefined : this.#leaderOf(options);
   }
 
@@ -75,7 +74,7 @@ export class Reminders extends Emitter<RemindersEvents> {
     // A shop that is undefined by mistake must not be shown the others' orders.
     const shop = 'shop' in input.object(choice, 'The choice') ? checkedShop(choice.shop) : undefined;
     const chimes = new Chimes(shop, this.#repeatMs);
-    this.#subscribers.set(chimes, checkedFunction(listener, 'listener'));
+    this.#subscribers.set(chimes, input.callback(listener, 'listener'));
     if (!this.#chiming) {
       this.#chiming = new AbortController();
       void this.#watch(this.#chiming.signal, (shops) => this.#chime(shops));
@@ -107,7 +106,7 @@ export class Reminders extends Emitter<RemindersEvents> {
     const parts = {
       state: tasks.state,
       prefix: `reminders ${JSON.stringify(input.name(name, 'name'))} `,
-      escalate: checkedFunction(escalate, 'escalate') as Listener<ShopStatus>,
+      escalate: input.callback(escalate, 'escalate') as Listener<ShopStatus>,
       failed: (shop: string, error: unknown): void => this.report(`escalating the shop ${shop}`, error),
     };
     const run = async (lease: Lease): Promise<void> => {

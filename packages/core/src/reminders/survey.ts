@@ -1,6 +1,7 @@
-import * as input from '../ledger/input.ts';
 import type { Clock } from '../support/clock.ts';
 import { KucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
+import { atMost } from '../support/waiting.ts';
 import type { WaitingQuery } from './port.ts';
 
 const TIMEOUT_MS = 10_000;
@@ -54,16 +55,12 @@ export class Survey {
   async #ask(): Promise<Shops> {
     this.#asking = true;
     this.#askedAt = performance.now();
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<never>((_, reject) => {
-      const fail = (): void =>
-        reject(new KucunError('UNAVAILABLE', `The query for orders took over ${TIMEOUT_MS} ms.`));
-      timer = setTimeout(fail, TIMEOUT_MS);
-    });
+
     try {
-      return this.#shopsOf(await Promise.race([this.#query(), late]));
+      const answer = await atMost(TIMEOUT_MS, Promise.all([this.#query()]));
+      if (!answer) throw new KucunError('UNAVAILABLE', `The query for orders took over ${TIMEOUT_MS} ms.`);
+      return this.#shopsOf(answer[0]);
     } finally {
-      clearTimeout(timer);
       this.#asking = false;
     }
   }

@@ -1,4 +1,4 @@
-import { onAbort } from '../tasks/worker.ts';
+import { onAbort } from '../support/waiting.ts';
 
 /** Lets tasks wait for a condition that others change. */
 export class Bell {

@@ -1,8 +1,8 @@
 import pRetry from 'p-retry';
 import { isKucunError, messageOf } from '../support/errors.ts';
+import { pause } from '../support/waiting.ts';
 import type { Leader } from '../tasks/leader.ts';
 import type { Lease } from '../tasks/lease.ts';
-import { pause } from '../tasks/worker.ts';
 import type { Lane, SinkStatus } from './lane.ts';
 import { consume } from './queue-way.ts';
 import { CONTROL_LOOK_MS, Run } from './run.ts';

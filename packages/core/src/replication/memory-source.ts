@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
-import * as input from '../ledger/input.ts';
-import { checkedJson } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import type { Change, ChangeBatch, Row, RowPage, Shape, Source, SourceSession } from './source.ts';
 
 const PAGE_SIZE = 1000;
@@ -27,7 +26,7 @@ export class MemorySource implements Source {
 
   /** Inserts or replaces. */
   put(given: Row): void {
-    const row = checkedJson(input.object(given, 'The row'), 'The row');
+    const row = input.json(input.object(given, 'The row'), 'The row');
     const key = row[this.#key];
     if (typeof key !== 'string' && typeof key !== 'number') throw input.expected(this.#key, 'text or a number', key);
     const id = String(key);

@@ -1,8 +1,8 @@
-import * as input from '../ledger/input.ts';
 import type { Queue } from '../queue/port.ts';
 import type { Logger } from '../support/emitter.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedFunction, checkedTtl, checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
+import { checkedTtl } from '../tasks/input.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import type { Sink } from './sink.ts';
 import type { Row, Shape, Source } from './source.ts';
@@ -54,7 +54,7 @@ function checkedName(name: unknown, field: string): string {
 }
 
 function checkedShape({ filter, map }: Shape): Shape {
-  return { filter: filter && checkedFunction(filter, 'filter'), map: map && checkedFunction(map, 'map') };
+  return { filter: filter && input.callback(filter, 'filter'), map: map && input.callback(map, 'map') };
 }
 
 function sinksOf({ sink, sinks }: ReplicatorOptions): [string, SinkOptions][] {
@@ -63,29 +63,29 @@ function sinksOf({ sink, sinks }: ReplicatorOptions): [string, SinkOptions][] {
   if (entries.length === 0) throw invalidInput('sinks must name at least one sink.');
   return entries.map(([name, given]) => {
     const options = 'sink' in input.object(given, 'A sink') ? (given as SinkOptions) : { sink: given as Sink };
-    if (typeof options.sink?.write !== 'function') throw input.expected('sink', 'a sink, such as esSink()', given);
+    input.part(options.sink, 'sink');
     return [checkedName(name, "A sink's name"), options];
   });
 }
 
 export function routesOf(options: ReplicatorOptions): Route[] {
   const { tasks, source, queue, partitionBy } = options;
-  if (typeof tasks?.leader !== 'function') throw input.expected('tasks', 'tasks, such as memoryTasks()', tasks);
-  if (typeof source?.connect !== 'function') throw input.expected('source', 'a source, such as mysqlBinlog()', source);
-  if (queue !== undefined && typeof queue?.publish !== 'function') throw input.expected('queue', 'a queue', queue);
-  const heartbeatMs = checkedWait(options.heartbeatMs ?? 1000, 'heartbeatMs', 10);
+  input.part(tasks, 'tasks');
+  input.part(source, 'source');
+  if (queue !== undefined) input.part(queue, 'queue');
+  const heartbeatMs = input.wait(options.heartbeatMs ?? 1000, 'heartbeatMs', 10);
   return sinksOf(options).map(([name, own]) => ({
     replicator: checkedName(options.name, 'name'),
     name,
     tasks,
     source,
     queue,
-    partitionBy: partitionBy && checkedFunction(partitionBy, 'partitionBy'),
+    partitionBy: partitionBy && input.callback(partitionBy, 'partitionBy'),
     sink: own.sink,
     shapes: [source.shape ?? {}, own].map(checkedShape).filter(({ filter, map }) => filter || map),
     keepMoved: input.flag(own.keepMoved, 'keepMoved'),
     heartbeatMs,
-    lagAlertMs: checkedWait(options.lagAlertMs ?? Math.max(30_000, 3 * heartbeatMs), 'lagAlertMs', heartbeatMs + 1),
+    lagAlertMs: input.wait(options.lagAlertMs ?? Math.max(30_000, 3 * heartbeatMs), 'lagAlertMs', heartbeatMs + 1),
     ttlMs: checkedTtl(options.ttlMs),
   }));
 }

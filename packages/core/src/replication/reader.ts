@@ -1,6 +1,6 @@
-import * as input from '../ledger/input.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
-import { checkedFunction, checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
+import { cancelledAfter, within } from '../support/waiting.ts';
 import type { Lane } from './lane.ts';
 
 const LOOK_EVERY_MS = 500;
@@ -29,19 +29,6 @@ export interface ReaderEvents {
   error: Fault;
 }
 
-async function within<Result>(timeoutMs: number, work: (signal: AbortSignal) => Result): Promise<Awaited<Result>> {
-  const late = new AbortController();
-  const timer = setTimeout(() => late.abort(new Error(`No answer within ${timeoutMs} ms.`)), timeoutMs);
-  const timedOut = new Promise<never>((_, reject) => {
-    late.signal.onabort = (): void => reject(late.signal.reason);
-  });
-  try {
-    return await Promise.race([work(late.signal), timedOut]);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
 /** Reads a sink while it is complete, fresh and answering, and the fallback otherwise. It needs no `start()`. */
 export class Reader<Query, Value> extends Emitter<ReaderEvents> {
   readonly #lane: Lane;
@@ -60,10 +47,10 @@ export class Reader<Query, Value> extends Emitter<ReaderEvents> {
     this.#lane = lane;
     this.#modeKey = `${lane.records.prefix}reads`;
     this.#options = {
-      replica: checkedFunction(options.replica, 'replica'),
-      fallback: checkedFunction(options.fallback, 'fallback'),
-      lagMsMax: checkedWait(options.lagMsMax ?? 5 * lane.route.heartbeatMs, 'lagMsMax', lane.route.heartbeatMs + 1),
-      timeoutMs: checkedWait(options.timeoutMs ?? 2000, 'timeoutMs', 1),
+      replica: input.callback(options.replica, 'replica'),
+      fallback: input.callback(options.fallback, 'fallback'),
+      lagMsMax: input.wait(options.lagMsMax ?? 5 * lane.route.heartbeatMs, 'lagMsMax', lane.route.heartbeatMs + 1),
+      timeoutMs: input.wait(options.timeoutMs ?? 2000, 'timeoutMs', 1),
     };
   }
 
@@ -71,7 +58,7 @@ export class Reader<Query, Value> extends Emitter<ReaderEvents> {
     const { replica, fallback, timeoutMs } = this.#options;
     if ((await this.#choose()) === 'fallback') return this.#answer('fallback', await fallback(query));
     try {
-      return this.#answer('replica', await within(timeoutMs, (signal) => replica(query, signal)));
+      return this.#answer('replica', await cancelledAfter(timeoutMs, (signal) => replica(query, signal)));
     } catch (error) {
       if (this.#mode === 'replica') throw error;
       // If the fallback throws too, the query may be at fault, which is no reason to move everyone's load.
@@ -112,7 +99,8 @@ export class Reader<Query, Value> extends Emitter<ReaderEvents> {
     const { lagMsMax, timeoutMs } = this.#options;
     const askedAt = performance.now();
     try {
-      const [mode = 'auto', { complete, lagMs = Infinity }] = await within(timeoutMs, () =>
+      const [mode = 'auto', { complete, lagMs = Infinity }] = await within(
+        timeoutMs,
         Promise.all([this.#lane.route.tasks.state.get<ReadMode>(this.#modeKey), this.#lane.status()]),
       );
       this.#mode = mode;

@@ -1,9 +1,9 @@
-import * as input from '../ledger/input.ts';
 import type { Copy } from '../reconciler/copy.ts';
+import type { Time } from '../support/clock.ts';
 import { Emitter } from '../support/emitter.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { chunks } from '../support/pages.ts';
-import { checkedTime, checkedWait } from '../tasks/input.ts';
 import { Duty } from './duty.ts';
 import type { Herald, ReplicationAlert, ReplicatorEvents } from './events.ts';
 import { Lane, type SinkStatus, type WaitOptions } from './lane.ts';
@@ -21,7 +21,7 @@ export interface SinkChoice {
 /** Either a position from `status()`, or a time. */
 export interface RewindOptions extends SinkChoice {
   position?: string;
-  time?: Date | number;
+  time?: Time;
 }
 
 export interface ParkedRow {
@@ -74,7 +74,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
 
   /** Resolves once all that was committed before the call is in the sinks or parked, and no copy or rewind is left. */
   async idle({ sink, timeoutMs = 60_000, signal }: SinkChoice & WaitOptions = {}): Promise<void> {
-    checkedWait(timeoutMs, 'timeoutMs', 1);
+    input.wait(timeoutMs, 'timeoutMs', 1);
     await this.#each(sink, (lane) => lane.idle({ timeoutMs, signal }));
   }
 
@@ -102,7 +102,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
     const { sink, position, time } = input.object(options, 'The options');
     if ((position === undefined) === (time === undefined)) throw invalidInput('Give either position or time.');
     if (position === undefined) {
-      const since = checkedTime(time, 'time');
+      const since = input.since(time, 'time');
       return void (await this.#each(sink, ({ records }) => records.rewindTo(since, false)));
     }
     if (position !== '') input.text(position, 'position', POSITION_LENGTH_MAX);

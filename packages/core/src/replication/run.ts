@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sharedRuns } from '../support/batcher.ts';
+import { onAbort } from '../support/waiting.ts';
 import type { Lease } from '../tasks/lease.ts';
-import { onAbort } from '../tasks/worker.ts';
 import { type Line, Runner } from './errands.ts';
 import type { Lane } from './lane.ts';
 import { opening, orderCopy } from './opening.ts';

@@ -1,6 +1,5 @@
 import { EVERYWHERE } from '../kits/recipe.ts';
 import type { HostTransaction } from '../ledger/commands.ts';
-import * as input from '../ledger/input.ts';
 import type { Copy } from '../reconciler/copy.ts';
 import { locationOfLevel, parseRecordKey } from '../store/keys.ts';
 import type {
@@ -20,7 +19,9 @@ import type {
   StoreObserver,
 } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { groupBy } from '../support/pages.ts';
+import { allEnded } from '../support/waiting.ts';
 import { identityOf, takesPart } from './members.ts';
 import { RoutedJournal } from './routed-journal.ts';
 
@@ -120,10 +121,7 @@ class RoutedStore implements LedgerStore {
     const detachers = this.#members.map((store) => store.attach(observer));
     // If a store is down or not migrated yet, the first transaction asks again.
     for (const store of this.#members) identityOf(store).catch(() => {});
-    return async (): Promise<void> => {
-      const outcomes = await Promise.allSettled(detachers.map((detach) => detach()));
-      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-    };
+    return (): Promise<void> => allEnded(detachers.map((detach) => detach()));
   }
 
   /** Store after store, each in its own order. The last row's location tells which store to go on in. */
@@ -174,7 +172,7 @@ function checkedStores(given: Readonly<Record<string, LedgerStore>>): Map<string
 export function routedStore<Name extends string>(options: RoutedStoreOptions<Name>): LedgerStore {
   const { locate } = input.object(options, 'The options');
   const stores = checkedStores(options.stores);
-  if (typeof locate !== 'function') throw input.expected('locate', 'a function', locate);
+  input.callback(locate, 'locate');
   const [first = ''] = stores.keys();
 
   function storeOf(location: string): LedgerStore {

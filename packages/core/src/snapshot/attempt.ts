@@ -1,5 +1,5 @@
+import { DAY_MS } from '../support/clock.ts';
 import { isKucunError } from '../support/errors.ts';
-import { DAY_MS } from '../tasks/input.ts';
 import type { HeldTask } from './board.ts';
 import type { Parts } from './parts.ts';
 import { pipe } from './pipeline.ts';

@@ -1,6 +1,6 @@
-import * as input from '../ledger/input.ts';
 import { DEFAULT_OWNER, SALEABLE, STANDARD } from '../store/keys.ts';
 import { invalidInput, messageOf } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { roundQuantity, type StockRow } from './rows.ts';
 
 /** What a host's own table or index may be mapped to. `available` is always worked out. */

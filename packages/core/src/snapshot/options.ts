@@ -1,10 +1,9 @@
-import * as input from '../ledger/input.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { checkedQueueName } from '../queue/log-queue.ts';
 import type { Queue } from '../queue/port.ts';
 import type { Fault, Logger } from '../support/emitter.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedWait } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import { LedgerSource } from './ledger-source.ts';
@@ -89,37 +88,29 @@ export interface Context extends Voice, Readonly<SnapshotLimits> {
 
 function limitsOf(options: Partial<SnapshotLimits>): SnapshotLimits {
   const { tolerance = 0.02, silenceMs = 30_000 } = options;
-  if (typeof tolerance !== 'number' || !(tolerance >= 0 && tolerance <= 1))
-    throw input.expected('tolerance', 'from 0 to 1', tolerance);
+  input.share(tolerance, 'tolerance');
   const limits: SnapshotLimits = {
-    silenceMs: checkedWait(silenceMs, 'silenceMs', 100),
-    heartbeatMs: checkedWait(options.heartbeatMs ?? Math.min(5000, Math.floor(silenceMs / 6)), 'heartbeatMs', 1),
+    silenceMs: input.wait(silenceMs, 'silenceMs', 100),
+    heartbeatMs: input.wait(options.heartbeatMs ?? Math.min(5000, Math.floor(silenceMs / 6)), 'heartbeatMs', 1),
     restartsMax: input.wholeNumber(options.restartsMax ?? 3, 'restartsMax', 0, 1000),
-    queryTimeoutMs: checkedWait(options.queryTimeoutMs ?? 10_000, 'queryTimeoutMs', 1),
+    queryTimeoutMs: input.wait(options.queryTimeoutMs ?? 10_000, 'queryTimeoutMs', 1),
     queryRetries: input.wholeNumber(options.queryRetries ?? 3, 'queryRetries', 0, 100),
-    retryDelayMs: checkedWait(options.retryDelayMs ?? 500, 'retryDelayMs', 0),
+    retryDelayMs: input.wait(options.retryDelayMs ?? 500, 'retryDelayMs', 0),
     tolerance,
     pageSize: input.wholeNumber(options.pageSize ?? 2000, 'pageSize', 1, 10_000),
     writesAtOnce: input.wholeNumber(options.writesAtOnce ?? 4, 'writesAtOnce', 1, 64),
     tasksAtOnce: input.wholeNumber(options.tasksAtOnce ?? 2, 'tasksAtOnce', 1, 64),
-    keepReplacedMs: checkedWait(options.keepReplacedMs ?? 3_600_000, 'keepReplacedMs', 0),
+    keepReplacedMs: input.wait(options.keepReplacedMs ?? 3_600_000, 'keepReplacedMs', 0),
   };
   if (limits.heartbeatMs * 2 > silenceMs) throw invalidInput('silenceMs must be at least twice heartbeatMs.');
   return limits;
 }
 
-function checkedPart<Part>(part: Part, method: keyof NonNullable<Part>, field: string, what: string): Part {
-  if (typeof part?.[method] !== 'function') throw input.expected(field, what, part);
-  return part;
-}
-
 function sourcesOf({ ledger, source, fallback }: SnapshotJobOptions): SnapshotSource[] {
   if (ledger && source) throw invalidInput('Give ledger or source, not both.');
-  const first = source ?? new LedgerSource(checkedPart(ledger as StockLedger, 'verify', 'ledger', 'a ledger'));
-  const sources = [checkedPart(first, 'pages', 'source', 'a snapshot source')];
-  return fallback === undefined
-    ? sources
-    : [...sources, checkedPart(fallback, 'pages', 'fallback', 'a snapshot source')];
+  const first = source ?? new LedgerSource(input.part(ledger, 'ledger'));
+  const sources = [input.part(first, 'snapshotSource', 'source')];
+  return fallback === undefined ? sources : [...sources, input.part(fallback, 'snapshotSource', 'fallback')];
 }
 
 export function contextOf(options: SnapshotJobOptions, voice: Voice): Context {
@@ -129,9 +120,9 @@ export function contextOf(options: SnapshotJobOptions, voice: Voice): Context {
     ...limitsOf(options),
     name: `snapshot.${checkedQueueName(input.text(name, 'name', 50), 'name')}`,
     sources: sourcesOf(options),
-    snapshots: checkedPart(snapshots, 'swap', 'snapshots', 'such as esSnapshots() or memorySnapshots()'),
-    tasks: checkedPart(tasks, 'leader', 'tasks', 'such as memoryTasks()'),
-    queue: queue === undefined ? queue : checkedPart(queue, 'publish', 'queue', 'such as memoryQueue()'),
+    snapshots: input.part(snapshots, 'snapshots'),
+    tasks: input.part(tasks, 'tasks'),
+    queue: queue === undefined ? queue : input.part(queue, 'queue'),
     logger,
   };
 }

@@ -1,6 +1,6 @@
-import * as input from '../ledger/input.ts';
+import type { Time } from '../support/clock.ts';
+import * as input from '../support/input.ts';
 import { Calendar } from '../tasks/calendar.ts';
-import { checkedTime } from '../tasks/input.ts';
 import type { TaskState } from '../tasks/state.ts';
 import type { Context } from './options.ts';
 import type { StockRow } from './rows.ts';
@@ -22,7 +22,7 @@ export interface SnapshotSettings {
 
 export interface SettingsChange extends Partial<SnapshotSettings> {
   /** For new settings: occurrences after this count as missed, and are caught up. Default: now. */
-  since?: Date | number;
+  since?: Time;
 }
 
 export interface Plan extends SnapshotSettings {
@@ -85,7 +85,7 @@ export class Plans {
   /** Changes the fields that are given. */
   async set(change: SettingsChange): Promise<Plan> {
     const owner = checkedOwner(input.object(change, 'The settings').owner);
-    const since = change.since === undefined ? undefined : checkedTime(change.since, 'since');
+    const since = change.since === undefined ? undefined : input.since(change.since, 'since');
     const given = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
     const unknown = Object.keys(given).find(
       (field) => !Object.hasOwn(DEFAULTS, field) && !['owner', 'since', 'nextAt'].includes(field),

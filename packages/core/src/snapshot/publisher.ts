@@ -1,9 +1,9 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import pRetry from 'p-retry';
 import { KucunError } from '../support/errors.ts';
+import { within } from '../support/waiting.ts';
 import type { Context } from './options.ts';
 import { type RunName, runsOf, type Shown, type Snapshot } from './port.ts';
-import { within } from './querying.ts';
 import type { Pass } from './task.ts';
 
 const WHILE_CONTESTED = { retries: 100, minTimeout: 5, maxTimeout: 500, randomize: true };
@@ -83,7 +83,7 @@ export class Publisher {
   async release({ run, sourceAt }: Pass): Promise<void> {
     const cuts = this.#context.sources[sourceAt]?.cuts;
     if (!cuts) return;
-    await within(this.#context.queryTimeoutMs, () => cuts.release(run)).catch(() =>
+    await within(this.#context.queryTimeoutMs, cuts.release(run)).catch(() =>
       this.addChore({ kind: 'release', run, sourceAt }),
     );
   }

@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
-import { onAbort } from '../tasks/worker.ts';
+import { cancelledAfter } from '../support/waiting.ts';
 import type { SnapshotLimits } from './options.ts';
-import type { QueryTerms, SourceRequest } from './source.ts';
+import type { SourceRequest } from './source.ts';
 
 const LONG_QUERY_FACTOR = 100;
 
@@ -19,26 +19,6 @@ function isFinal(error: unknown): boolean {
   return (['INVALID_INPUT', 'JOURNAL_REWOUND', 'CLOSED'] as const).some((code) => isKucunError(error, code));
 }
 
-/** Ends at the timeout or the signal, whether or not the work heeds them. */
-export async function within<Result>(
-  timeoutMs: number,
-  send: (terms: QueryTerms) => Promise<Result>,
-  signal?: AbortSignal,
-): Promise<Result> {
-  const over = new AbortController();
-  const timer = setTimeout(() => over.abort(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
-  const forget = signal && onAbort(signal, () => over.abort(signal.reason));
-  try {
-    return await new Promise((resolve, reject) => {
-      onAbort(over.signal, () => reject(over.signal.reason));
-      if (!over.signal.aborted) send({ signal: over.signal, timeoutMs }).then(resolve, reject);
-    });
-  } finally {
-    clearTimeout(timer);
-    forget?.();
-  }
-}
-
 export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceRequest['query'] {
   const retrying = { retries: limits.queryRetries, minTimeout: limits.retryDelayMs, maxTimeout: 60_000, signal };
   return async (send, { long } = {}) => {
@@ -46,7 +26,7 @@ export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceReq
     // A source in memory would otherwise keep the heartbeat and the host's own work waiting.
     await nextTurn();
     const attempt = () =>
-      within(timeoutMs, send, signal).catch((error: unknown) =>
+      cancelledAfter(timeoutMs, (over) => send({ signal: over, timeoutMs }), signal).catch((error: unknown) =>
         Promise.reject(isFinal(error) ? error : new SourceFailed(error)),
       );
     return pRetry(attempt, { ...retrying, shouldRetry: ({ error }) => error instanceof SourceFailed });

@@ -1,7 +1,7 @@
 import type { GroupName, Queue, QueueBatch } from '../queue/port.ts';
 import { isKucunError, KucunError } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
-import { pause } from '../tasks/worker.ts';
+import { pause } from '../support/waiting.ts';
 import type { Context } from './options.ts';
 import type { RunName } from './port.ts';
 import { rowCount, type StockRow, type Tally } from './rows.ts';

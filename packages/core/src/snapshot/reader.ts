@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import * as input from '../ledger/input.ts';
 import type { LevelKey } from '../ledger/readings.ts';
 import { invalidInput, KucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { chunks, pages, readAhead } from '../support/pages.ts';
 import { checkedDate } from './dates.ts';
 import {

@@ -1,4 +1,4 @@
-import { DAY_MS } from '../tasks/input.ts';
+import { DAY_MS } from '../support/clock.ts';
 import { newTask } from './board.ts';
 import { addDays, datesIn } from './dates.ts';
 import type { Parts } from './parts.ts';

@@ -1,8 +1,8 @@
-import * as input from '../ledger/input.ts';
 import type { Copy } from '../reconciler/copy.ts';
+import type { Time } from '../support/clock.ts';
 import { Emitter } from '../support/emitter.ts';
 import { KucunError } from '../support/errors.ts';
-import { checkedTime } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import { newTask } from './board.ts';
 import { checkedDate } from './dates.ts';
 import {
@@ -42,7 +42,7 @@ export interface SnapshotName {
 
 export interface SnapshotRunOptions extends SnapshotName {
   /** The instant to show. Default: now. */
-  at?: Date | number;
+  at?: Time;
   /** Hands the task back. A started job, or the next `run`, goes on with it at the same cut. */
   signal?: AbortSignal;
 }
@@ -76,7 +76,7 @@ export class SnapshotJob extends Emitter<SnapshotEvents> {
   /** Takes a snapshot, which replaces any earlier one of that date and owner. Look at the answer's `state`. */
   async run(options: SnapshotRunOptions): Promise<SnapshotTask> {
     const name = checkedName(options);
-    const at = options.at === undefined ? null : checkedTime(options.at, 'at');
+    const at = options.at === undefined ? null : input.time(options.at, 'at');
     const stop = new AbortController();
     const signal = options.signal ? AbortSignal.any([stop.signal, options.signal]) : stop.signal;
     const running = this.settings

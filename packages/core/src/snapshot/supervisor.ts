@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import pRetry from 'p-retry';
 import { isKucunError, messageOf } from '../support/errors.ts';
-import { onAbort, pause } from '../tasks/worker.ts';
+import { onAbort, pause } from '../support/waiting.ts';
 import { Attempt } from './attempt.ts';
 import { claimed, HeldTask } from './board.ts';
 import type { SnapshotAlert } from './options.ts';

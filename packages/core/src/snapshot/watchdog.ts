@@ -1,7 +1,7 @@
 import { isKucunError } from '../support/errors.ts';
+import { pause } from '../support/waiting.ts';
 import type { JobWorker } from '../tasks/job-worker.ts';
 import type { Leader } from '../tasks/leader.ts';
-import { pause } from '../tasks/worker.ts';
 import type { Parts } from './parts.ts';
 import type { Chore } from './publisher.ts';
 import { doChore, scheduleDue } from './scheduler.ts';

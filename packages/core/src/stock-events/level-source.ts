@@ -1,4 +1,3 @@
-import * as input from '../ledger/input.ts';
 import { toLevelRow } from '../ledger/present.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import type { Change, ChangeBatch, Fields, RowPage, Shape, Source, SourceSession } from '../replication/source.ts';
@@ -7,8 +6,9 @@ import { parseCursor } from '../store/cursor.ts';
 import { locationOfLevel } from '../store/keys.ts';
 import type { LedgerStore } from '../store/port.ts';
 import { isKucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { chunks, groupBy } from '../support/pages.ts';
-import { pause } from '../tasks/worker.ts';
+import { pause } from '../support/waiting.ts';
 
 const PAGE_SIZE = 2000;
 const POLL_MS = 50;
@@ -116,6 +116,6 @@ class LevelSession implements SourceSession {
 /** A replicator's source with a row for each level, as `ledger.scan()` gives it. It needs no binlog. */
 export function ledgerLevels(options: LedgerLevelsOptions): Source {
   const { ledger, filter, map } = input.object(options, 'The options');
-  if (typeof ledger?.store?.apply !== 'function') throw input.expected('ledger', 'a ledger', ledger);
+  input.part(ledger, 'ledger');
   return { shape: { filter, map }, connect: async (): Promise<SourceSession> => new LevelSession(ledger.store) };
 }

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import * as input from '../ledger/input.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { checkedQueueName } from '../queue/log-queue.ts';
 import type { Queue } from '../queue/port.ts';
 import { parseCursor } from '../store/cursor.ts';
 import { JOURNAL_START, type LedgerStore } from '../store/port.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
+import * as input from '../support/input.ts';
+import { pause } from '../support/waiting.ts';
 import type { Leader } from '../tasks/leader.ts';
 import type { Tasks } from '../tasks/tasks.ts';
-import { pause } from '../tasks/worker.ts';
 import { DEFAULT_TOPIC, databasesOf, toMessage } from './event.ts';
 
 const PAGE_SIZE = 1000;
@@ -52,9 +52,9 @@ export class StockPublisher extends Emitter<StockPublisherEvents> {
   constructor(options: StockPublisherOptions) {
     const { ledger, tasks, queue, topic = DEFAULT_TOPIC, ttlMs, logger } = input.object(options, 'The options');
     super(logger);
-    if (typeof ledger?.journal?.read !== 'function') throw input.expected('ledger', 'a ledger', ledger);
-    if (typeof tasks?.leader !== 'function') throw input.expected('tasks', 'tasks, such as mysqlTasks()', tasks);
-    if (typeof queue?.publish !== 'function') throw input.expected('queue', 'a queue', queue);
+    input.part(ledger, 'ledger');
+    input.part(tasks, 'tasks');
+    input.part(queue, 'queue');
     this.#ledger = ledger;
     this.#tasks = tasks;
     this.#queue = queue;

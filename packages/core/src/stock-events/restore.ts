@@ -1,11 +1,11 @@
-import * as input from '../ledger/input.ts';
 import type { GroupName, Queue, QueueBatch } from '../queue/port.ts';
 import { parseCursor } from '../store/cursor.ts';
 import type { LedgerStore } from '../store/port.ts';
 import { repost } from '../store/repost.ts';
 import { invalidInput, KucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import { groupBy } from '../support/pages.ts';
-import { pause } from '../tasks/worker.ts';
+import { allEnded, pause } from '../support/waiting.ts';
 import { DEFAULT_TOPIC, databasesOf, type ReadEvent, readEvent } from './event.ts';
 
 const BACKLOG_LOOK_MS = 50;
@@ -60,7 +60,7 @@ class Target {
       reached = Math.max(reached, position);
       applying.push(this.#store.apply(repost(posting)));
     }
-    for (const outcome of await Promise.allSettled(applying)) if (outcome.status === 'rejected') throw outcome.reason;
+    await allEnded(applying);
     this.#reached = reached;
     if (this.#highest > reached) await this.#store.journal.saveCursor(GAP_NOTE, String(this.#highest));
   }
@@ -125,8 +125,8 @@ export async function restoreLedger(options: RestoreOptions): Promise<{ entries:
     resume,
     signal,
   } = input.object(options, 'The options');
-  if (typeof store?.apply !== 'function') throw input.expected('store', 'a store such as mysqlStore()', store);
-  if (typeof queue?.consume !== 'function') throw input.expected('queue', 'a queue', queue);
+  input.part(store, 'store');
+  input.part(queue, 'queue');
   const targets = new Map(Array.from(databasesOf(store), ([name, member]) => [name, new Target(name, member)]));
   for (const target of targets.values()) await target.open(input.flag(resume, 'resume'));
   await drain(queue, { topic, group }, (batch) => applyBatch(targets, batch), signal);

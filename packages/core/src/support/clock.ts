@@ -1,3 +1,8 @@
+export const DAY_MS = 86_400_000;
+
+/** A `Date`, milliseconds since 1970, or ISO 8601 text with an offset. */
+export type Time = Date | number | string;
+
 export interface Clock {
   /** Milliseconds since 1970 UTC. */
   now(): number;

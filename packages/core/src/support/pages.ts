@@ -40,3 +40,22 @@ export async function* readAhead<Page>(source: AsyncIterable<Page>): AsyncGenera
     next = await coming;
   }
 }
+
+export interface Taken<Row> {
+  rows: Row[];
+  hasMore: boolean;
+}
+
+/** The first rows of a list that may be very long. `isEnough` may end it before the limit. */
+export async function take<Row>(
+  source: AsyncIterable<Row>,
+  limit: number,
+  isEnough: (count: number) => boolean = () => false,
+): Promise<Taken<Row>> {
+  const rows: Row[] = [];
+  for await (const row of source) {
+    if (rows.length === limit || isEnough(rows.length)) return { rows, hasMore: true };
+    rows.push(row);
+  }
+  return { rows, hasMore: false };
+}

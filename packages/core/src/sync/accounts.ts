@@ -1,9 +1,8 @@
-import * as input from '../ledger/input.ts';
 import { type MappingRules, withRules } from '../platform/mappings.ts';
 import type { Mappings } from '../platform/protocol.ts';
 import { keptToken, type Token } from '../platform/tokens.ts';
 import { invalidInput } from '../support/errors.ts';
-import { checkedJson } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import type { AccountRow, Connections } from './connections.ts';
 import { nameOf } from './table.ts';
 
@@ -97,7 +96,7 @@ export class Accounts {
   /** Replaces the stored rules; `{}` goes back to the options. */
   async setMappings(name: string, rules: MappingRules): Promise<void> {
     withRules((await this.#connections.get(name)).gateway.settings.mappings, rules);
-    await this.#change(name, (row) => ({ ...row, rules: checkedJson(rules, 'mappings') }));
+    await this.#change(name, (row) => ({ ...row, rules: input.json(rules, 'mappings') }));
   }
 
   async #change(name: string, change: (row: AccountRow) => AccountRow): Promise<void> {

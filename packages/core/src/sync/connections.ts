@@ -1,10 +1,10 @@
-import * as input from '../ledger/input.ts';
 import { PlatformClient } from '../platform/client.ts';
 import type { Gateway, Surroundings } from '../platform/gateway.ts';
 import { type MappingRules, withRules } from '../platform/mappings.ts';
 import type { PlatformFault } from '../platform/protocol.ts';
 import { type KeptToken, memoryVault, type TokenVault } from '../platform/tokens.ts';
-import { DAY_MS } from '../tasks/input.ts';
+import { DAY_MS } from '../support/clock.ts';
+import * as input from '../support/input.ts';
 import { Cipher } from './cipher.ts';
 import { Cached, type Context } from './context.ts';
 import { jsonCodec, nameOf, partsOf, prefixOf, type Stamped, Table } from './table.ts';

@@ -1,8 +1,7 @@
-import * as input from '../ledger/input.ts';
-import { requireKnown } from '../platform/mappings.ts';
 import { OPERATIONS, type Operation, type PlatformFault, type Value } from '../platform/protocol.ts';
 import type { FailedTry } from '../platform/shipment.ts';
 import { parseLevelKey } from '../store/keys.ts';
+import * as input from '../support/input.ts';
 import type { Context } from './context.ts';
 import { atRest, failuresOf, forgotten, isOnItsWay, type Slot, type StoredFailure } from './slot.ts';
 import { PAGE_SIZE, prefixOf } from './table.ts';
@@ -120,7 +119,7 @@ export class Failures {
   async *#find({ ids, after, ...filter }: FailureQuery): AsyncGenerator<Slot[]> {
     const { slots, settings } = this.#context;
     // A misspelt field would otherwise choose every failure.
-    requireKnown(filter, [...FILTER_FIELDS, 'limit'], 'The filter');
+    input.onlyKnown(filter, [...FILTER_FIELDS, 'limit'], 'The filter');
     const fields = FILTER_FIELDS.filter((field) => filter[field] !== undefined);
     for (const field of fields)
       input.text(filter[field], field, field === 'platform' ? input.NAME_LENGTH_MAX : input.ID_LENGTH_MAX);

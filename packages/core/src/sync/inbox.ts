@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { OrderMessage } from '../platform/protocol.ts';
 import { messageOf } from '../support/errors.ts';
-import { pause } from '../tasks/worker.ts';
+import { pause } from '../support/waiting.ts';
 import { Bell, type Context, repeat } from './context.ts';
 import type { SyncRow } from './port.ts';
 import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';

@@ -1,6 +1,5 @@
 import * as input from '../ledger/input.ts';
 import { checkedCode, requireOnce } from '../platform/changes.ts';
-import { requireKnown } from '../platform/mappings.ts';
 import { OPERATIONS, type ShopIds } from '../platform/protocol.ts';
 import { storeOf } from '../routing/members.ts';
 import { DEFAULT_OWNER, locationPrefix, parseLevelKey, STANDARD } from '../store/keys.ts';
@@ -76,7 +75,7 @@ function termsOf(item: LinkItem, offer: Offer): Terms | undefined {
   const { unitsPerPack = 1, share = offer.share ?? 1, buffer = offer.buffer ?? 0 } = item;
   input.quantity(unitsPerPack, 'unitsPerPack', 'above 0');
   input.quantity(buffer, 'buffer', '0 or above');
-  if (typeof share !== 'number' || !(share >= 0 && share <= 1)) throw input.expected('share', 'from 0 to 1', share);
+  input.share(share, 'share');
   const terms = {
     ...(unitsPerPack !== 1 && { unitsPerPack }),
     ...(share !== 1 && { share }),
@@ -201,7 +200,7 @@ export class Links {
   async shops(filter: ShopFilter = {}): Promise<Shop[]> {
     const { platform, shop } = input.object(filter, 'The filter');
     // A misspelt field would otherwise choose every shop.
-    requireKnown(filter, FILTER_FIELDS, 'The filter');
+    input.onlyKnown(filter, FILTER_FIELDS, 'The filter');
     const fields = FILTER_FIELDS.filter((field) => filter[field] !== undefined);
     for (const field of fields) input.name(filter[field], field);
     if (platform !== undefined) await this.#connections.get(platform);

@@ -1,9 +1,10 @@
-import * as input from '../ledger/input.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import type { PlatformClient } from '../platform/client.ts';
 import type { Operation, OrderLine, OrderMessage, Value } from '../platform/protocol.ts';
+import { DAY_MS } from '../support/clock.ts';
 import type { Logger } from '../support/emitter.ts';
-import { checkedFunction, checkedTtl, checkedWait, DAY_MS, DELAY_MS_MAX } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
+import { checkedTtl } from '../tasks/input.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import type { SyncStore } from './port.ts';
 
@@ -65,32 +66,26 @@ export interface SyncOptions {
 export type SyncSettings = SyncOptions &
   Required<Omit<SyncOptions, 'logger' | 'encryptionKey' | 'onOrder' | 'currentValue'>>;
 
-function requirePart(value: unknown, member: string, field: string, what: string): void {
-  if ((value as Record<string, unknown> | undefined)?.[member] === undefined) throw input.expected(field, what, value);
-}
-
 export function syncSettingsOf(options: SyncOptions): SyncSettings {
   const { restock = false, recheckAfterMs = [2000, 10_000, 60_000, 300_000] } = input.object(options, 'The options');
-  requirePart(options.ledger, 'journal', 'ledger', 'a ledger from createLedger()');
-  requirePart(options.tasks, 'leader', 'tasks', 'tasks such as memoryTasks()');
-  requirePart(options.store, 'following', 'store', 'a sync store such as memorySyncStore()');
+  input.part(options.ledger, 'ledger');
+  input.part(options.tasks, 'tasks');
+  input.part(options.store, 'syncStore', 'store');
   for (const [name, client] of Object.entries(input.object(options.platforms, 'platforms'))) {
-    requirePart(client, 'connect', `platforms.${input.name(name, "A platform's name")}`, 'a client such as jd({ … })');
+    input.part(client, 'platform', `platforms.${input.name(name, "A platform's name")}`);
   }
-  for (const hook of ['onOrder', 'currentValue'] as const) if (options[hook]) checkedFunction(options[hook], hook);
+  for (const hook of ['onOrder', 'currentValue'] as const) if (options[hook]) input.callback(options[hook], hook);
   if (!Array.isArray(recheckAfterMs)) throw input.expected('recheckAfterMs', 'a list', recheckAfterMs);
   return {
     ...options,
     name: input.name(options.name, 'name', 'sync'),
     applyOrders: input.flag(options.applyOrders ?? true, 'applyOrders'),
     restock: typeof restock === 'function' ? restock : input.flag(restock, 'restock'),
-    retryAfterMs: checkedWait(options.retryAfterMs ?? 10_000, 'retryAfterMs', 1),
-    recheckAfterMs: recheckAfterMs
-      .map((ms) => checkedWait(ms, 'recheckAfterMs', 1))
-      .sort((left, right) => left - right),
-    keepMs: input.wholeNumber(options.keepMs ?? 30 * DAY_MS, 'keepMs', 0, DELAY_MS_MAX),
+    retryAfterMs: input.wait(options.retryAfterMs ?? 10_000, 'retryAfterMs', 1),
+    recheckAfterMs: recheckAfterMs.map((ms) => input.wait(ms, 'recheckAfterMs', 1)).sort((left, right) => left - right),
+    keepMs: input.wholeNumber(options.keepMs ?? 30 * DAY_MS, 'keepMs', 0, input.DURATION_MS_MAX),
     upkeepCron: options.upkeepCron ?? '*/5 * * * *',
-    settleMs: checkedWait(options.settleMs ?? 2000, 'settleMs', 0),
+    settleMs: input.wait(options.settleMs ?? 2000, 'settleMs', 0),
     ttlMs: checkedTtl(options.ttlMs),
   };
 }

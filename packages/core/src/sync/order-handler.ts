@@ -1,6 +1,6 @@
-import * as input from '../ledger/input.ts';
 import { checkedUrl } from '../platform/options.ts';
 import type { OrderMessage, OrderProtocol, Push } from '../platform/protocol.ts';
+import * as input from '../support/input.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import type { Inbox } from './inbox.ts';

@@ -1,6 +1,6 @@
 import type { Gateway } from '../platform/gateway.ts';
 import type { Mapping, Operation } from '../platform/protocol.ts';
-import { pause } from '../tasks/worker.ts';
+import { pause } from '../support/waiting.ts';
 import type { Connections } from './connections.ts';
 import { Bell, type Context, repeat } from './context.ts';
 import type { Deliveries, Load } from './delivery.ts';

@@ -1,9 +1,8 @@
-import * as input from '../ledger/input.ts';
 import type { PlatformClient, SendResult } from '../platform/client.ts';
 import type { Product, ProductChanges } from '../platform/protocol.ts';
 import type { Copy } from '../reconciler/copy.ts';
 import { Emitter } from '../support/emitter.ts';
-import { checkedFunction } from '../tasks/input.ts';
+import * as input from '../support/input.ts';
 import { Accounts } from './accounts.ts';
 import { Calls, type SyncCall, type SyncCallOptions, type SyncItemResult } from './calls.ts';
 import { Connections } from './connections.ts';
@@ -113,7 +112,7 @@ export class SyncClient extends Emitter<SyncEvents> {
   /** Sends every linked item again, behind fresh changes, and waits for that. */
   async fullSync(options: FullSyncOptions = {}): Promise<{ total: number; failed: number }> {
     input.signal(options);
-    if (options.onProgress !== undefined) checkedFunction(options.onProgress, 'onProgress');
+    if (options.onProgress !== undefined) input.callback(options.onProgress, 'onProgress');
     return this.#shelves.fullSync(options);
   }
 

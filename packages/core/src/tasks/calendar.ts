@@ -1,14 +1,14 @@
 import { Cron } from 'croner';
-import { text } from '../ledger/input.ts';
 import { invalidInput, messageOf } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 
 /** The instants of a cron pattern in a time zone. */
 export class Calendar {
   readonly #cron: Cron;
 
   constructor(cron: string, timeZone: string) {
-    const pattern = text(cron, 'cron', 500);
-    const timezone = text(timeZone, 'timeZone', 64);
+    const pattern = input.text(cron, 'cron', 500);
+    const timezone = input.text(timeZone, 'timeZone', 64);
     try {
       new Intl.DateTimeFormat('en', { timeZone: timezone });
     } catch {

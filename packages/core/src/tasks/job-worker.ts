@@ -1,8 +1,8 @@
-import { name, wholeNumber } from '../ledger/input.ts';
 import type { Fault } from '../support/emitter.ts';
 import { messageOf } from '../support/errors.ts';
+import * as input from '../support/input.ts';
+import { allEnded } from '../support/waiting.ts';
 import { ended, newClaim } from './claim.ts';
-import { checkedFunction } from './input.ts';
 import { type Job, type JobRow, jobsPrefix, placedJob, presentJob } from './jobs.ts';
 import { HeldLease, type Lease } from './lease.ts';
 import type { TaskRow } from './port.ts';
@@ -62,9 +62,9 @@ export class JobWorker<Payload = unknown> extends Worker<JobWorkerEvents<Payload
   constructor(rows: Rows, doorbells: Doorbells, options: JobWorkerOptions<Payload>) {
     super(rows, options);
     this.#doorbells = doorbells;
-    this.#queue = name(options.queue, 'queue');
-    this.#run = checkedFunction(options.run, 'run');
-    this.#concurrency = wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 1000);
+    this.#queue = input.name(options.queue, 'queue');
+    this.#run = input.callback(options.run, 'run');
+    this.#concurrency = input.wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 1000);
     this.activity = `working the queue ${JSON.stringify(this.#queue)}`;
   }
 
@@ -87,8 +87,7 @@ export class JobWorker<Payload = unknown> extends Worker<JobWorkerEvents<Payload
     const due = rows.filter(({ place }) => timeOfPlace(prefix, place) <= now);
     if (due.length === 0 || shift.stopping.aborted)
       return rows[0] ? timeOfPlace(prefix, rows[0].place) - now : this.pollMs;
-    const takings = await Promise.allSettled(due.map((row) => this.#take(shift, row, now, askedAt)));
-    for (const taking of takings) if (taking.status === 'rejected') throw taking.reason;
+    await allEnded(due.map((row) => this.#take(shift, row, now, askedAt)));
     return 0;
   }
 

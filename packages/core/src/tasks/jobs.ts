@@ -1,7 +1,8 @@
-import { expected, name, object, wholeNumber } from '../ledger/input.ts';
+import { DAY_MS, type Time } from '../support/clock.ts';
 import { invalidInput } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import type { Claimed } from './claim.ts';
-import { checkedJson, checkedKey, checkedTime, DAY_MS, DELAY_MS_MAX } from './input.ts';
+import { checkedKey } from './input.ts';
 import { type Decide, type Placed, parsed, type Rows, spentPlace, timedPlace } from './rows.ts';
 import { checkedLimit, type Fenced, fenceOf } from './state.ts';
 
@@ -14,7 +15,7 @@ export interface NewJob<Payload = unknown> extends JobName {
   payload?: Payload;
   /** From now by the server's clock. Give this or `at`; with neither, the job is due at once. */
   delayMs?: number;
-  at?: Date | number;
+  at?: Time;
   /** Including the first. Default 5. */
   tries?: number;
   /** The wait before the second try. It doubles after each, up to an hour. Default 1 second. */
@@ -69,7 +70,7 @@ export function presentJob<Payload>({ claim: _, backoffMs: _b, keepMs: _k, ...jo
 }
 
 function checkedName(job: JobName): JobName {
-  return { queue: name(object(job, 'The job').queue, 'queue'), id: checkedKey(job.id, 'id') };
+  return { queue: input.name(input.object(job, 'The job').queue, 'queue'), id: checkedKey(job.id, 'id') };
 }
 
 /** Delayed jobs. Each runs at least once, on one worker at a time. */
@@ -86,14 +87,14 @@ export class Jobs {
   async add<Payload>(job: NewJob<Payload>, options?: Fenced): Promise<boolean> {
     const fields = {
       ...checkedName(job),
-      payload: checkedJson(job.payload ?? null, 'payload'),
-      tries: wholeNumber(job.tries ?? 5, 'tries', 1, 1_000_000),
-      backoffMs: wholeNumber(job.backoffMs ?? 1000, 'backoffMs', 0, DAY_MS),
-      keepMs: wholeNumber(job.keepMs ?? DAY_MS, 'keepMs', 0, DELAY_MS_MAX),
+      payload: input.json(job.payload ?? null, 'payload'),
+      tries: input.wholeNumber(job.tries ?? 5, 'tries', 1, 1_000_000),
+      backoffMs: input.wholeNumber(job.backoffMs ?? 1000, 'backoffMs', 0, DAY_MS),
+      keepMs: input.wholeNumber(job.keepMs ?? DAY_MS, 'keepMs', 0, input.DURATION_MS_MAX),
     };
     if (job.at !== undefined && job.delayMs !== undefined) throw invalidInput('Give at or delayMs, not both.');
-    const at = job.at === undefined ? undefined : checkedTime(job.at, 'at');
-    const delayMs = wholeNumber(job.delayMs ?? 0, 'delayMs', 0, DELAY_MS_MAX);
+    const at = job.at === undefined ? undefined : input.time(job.at, 'at');
+    const delayMs = input.wholeNumber(job.delayMs ?? 0, 'delayMs', 0, input.DURATION_MS_MAX);
     return this.#enqueue(fields, options, (current, now) => {
       if (current && !(current.state === 'done' && (current.endedAt ?? 0) + current.keepMs <= now)) return undefined;
       const dueAt = at ?? Math.floor(now) + delayMs;
@@ -108,9 +109,13 @@ export class Jobs {
 
   /** Pending jobs in the order they come due, failed ones in the order they failed. Read a page at a time. */
   async *list<Payload = unknown>(query: JobQuery): AsyncGenerator<Job<Payload>> {
-    const { queue, state, limit } = object(query, 'The query');
-    if (state !== 'pending' && state !== 'failed') throw expected('state', '"pending" or "failed"', state);
-    for await (const row of this.#rows.scan(jobsPrefix(name(queue, 'queue'), state), undefined, checkedLimit(limit))) {
+    const { queue, state, limit } = input.object(query, 'The query');
+    if (state !== 'pending' && state !== 'failed') throw input.expected('state', '"pending" or "failed"', state);
+    for await (const row of this.#rows.scan(
+      jobsPrefix(input.name(queue, 'queue'), state),
+      undefined,
+      checkedLimit(limit),
+    )) {
       yield presentJob(parsed(row) as JobRow);
     }
   }

@@ -1,9 +1,11 @@
 import type { Fault } from '../support/emitter.ts';
-import { checkedFunction, checkedKey } from './input.ts';
+import * as input from '../support/input.ts';
+import { onAbort } from '../support/waiting.ts';
+import { checkedKey } from './input.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import type { Leases } from './leases.ts';
 import type { Rows } from './rows.ts';
-import { onAbort, perform, type Shift, Worker, type WorkerOptions } from './worker.ts';
+import { perform, type Shift, Worker, type WorkerOptions } from './worker.ts';
 
 export interface LeaderOptions extends WorkerOptions {
   /** The lease's. */
@@ -33,7 +35,7 @@ export class Leader extends Worker<LeaderEvents> {
     super(rows, options);
     this.#leases = leases;
     this.#name = checkedKey(options.name, 'name');
-    this.#run = checkedFunction(options.run, 'run');
+    this.#run = input.callback(options.run, 'run');
     this.activity = `leading ${JSON.stringify(this.#name)}`;
   }
 

@@ -1,5 +1,5 @@
+import { DAY_MS } from '../support/clock.ts';
 import { type Claimed, type LeaseHolder, newClaim, standingClaim } from './claim.ts';
-import { DAY_MS } from './input.ts';
 import { HeldLease } from './lease.ts';
 import { type Placed, type Rows, spentPlace } from './rows.ts';
 

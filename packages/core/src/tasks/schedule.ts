@@ -1,12 +1,14 @@
 import pRetry from 'p-retry';
-import { expected, wholeNumber } from '../ledger/input.ts';
+import type { Time } from '../support/clock.ts';
 import type { Fault } from '../support/emitter.ts';
+import * as input from '../support/input.ts';
+import { onAbort } from '../support/waiting.ts';
 import { Calendar } from './calendar.ts';
-import { checkedFunction, checkedKey, checkedTime, checkedWait } from './input.ts';
+import { checkedKey } from './input.ts';
 import type { HeldLease, Lease } from './lease.ts';
 import { Leases } from './leases.ts';
 import type { Placed, Rows } from './rows.ts';
-import { onAbort, perform, type Shift, Worker, type WorkerOptions } from './worker.ts';
+import { perform, type Shift, Worker, type WorkerOptions } from './worker.ts';
 
 /** With `catchUp: 'none'`, how late an occurrence may still begin. */
 const LATENESS_MS_MAX = 60_000;
@@ -26,7 +28,7 @@ export interface ScheduleOptions extends WorkerOptions {
   /** Which missed occurrences are run. Default `latest`. */
   catchUp?: 'all' | 'latest' | 'none';
   /** A schedule that has never been started counts the occurrences after this as missed. Default: now. */
-  since?: Date | number;
+  since?: Time;
   /** Of each occurrence, including the first. Default 3. */
   tries?: number;
   /** The wait before the second try. It doubles after each, up to an hour. Default 1 second. */
@@ -59,19 +61,20 @@ export class Schedule extends Worker<ScheduleEvents> {
   constructor(rows: Rows, options: ScheduleOptions) {
     super(rows, options);
     const { cron, timeZone = 'UTC', catchUp = 'latest', since, tries = 3, backoffMs = 1000 } = options;
-    if (!['all', 'latest', 'none'].includes(catchUp)) throw expected('catchUp', '"all", "latest" or "none"', catchUp);
+    if (!['all', 'latest', 'none'].includes(catchUp))
+      throw input.expected('catchUp', '"all", "latest" or "none"', catchUp);
     this.#leases = new Leases(rows, 'r');
     this.#name = checkedKey(options.name, 'name');
     this.#key = `c${this.#name}`;
     this.#calendar = new Calendar(cron, timeZone);
     this.#catchUp = catchUp;
-    this.#since = since === undefined ? undefined : checkedTime(since, 'since');
+    this.#since = since === undefined ? undefined : input.since(since, 'since');
     this.#retries = {
-      retries: wholeNumber(tries, 'tries', 1, 1_000_000) - 1,
-      minTimeout: checkedWait(backoffMs, 'backoffMs', 0),
+      retries: input.wholeNumber(tries, 'tries', 1, 1_000_000) - 1,
+      minTimeout: input.wait(backoffMs, 'backoffMs', 0),
       maxTimeout: Math.max(backoffMs, 3_600_000),
     };
-    this.#run = checkedFunction(options.run, 'run');
+    this.#run = input.callback(options.run, 'run');
     this.activity = `the schedule ${JSON.stringify(this.#name)}`;
   }
 

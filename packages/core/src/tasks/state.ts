@@ -1,6 +1,6 @@
-import { expected, wholeNumber } from '../ledger/input.ts';
+import * as input from '../support/input.ts';
 import type { Fence } from './claim.ts';
-import { checkedFunction, checkedJson, checkedKey } from './input.ts';
+import { checkedKey } from './input.ts';
 import type { Lease } from './lease.ts';
 import { type Placed, parsed, type Rows } from './rows.ts';
 
@@ -24,12 +24,12 @@ export interface StateEntry<Value> {
 }
 
 export function fenceOf({ lease }: Fenced = {}): Fence | undefined {
-  if (lease !== undefined && typeof lease?.fence?.key !== 'string') throw expected('lease', 'a lease', lease);
+  if (lease !== undefined && typeof lease?.fence?.key !== 'string') throw input.expected('lease', 'a lease', lease);
   return lease?.fence;
 }
 
 export function checkedLimit(limit: unknown): number | undefined {
-  return limit === undefined ? undefined : wholeNumber(limit, 'limit', 1, Number.MAX_SAFE_INTEGER);
+  return limit === undefined ? undefined : input.wholeNumber(limit, 'limit', 1, Number.MAX_SAFE_INTEGER);
 }
 
 /** Small JSON values that every process shares. */
@@ -45,7 +45,7 @@ export class TaskState {
   }
 
   async set(key: string, value: unknown, options?: Fenced): Promise<void> {
-    const copy = checkedJson(value, 'value');
+    const copy = input.json(value, 'value');
     await this.update(key, () => copy, options);
   }
 
@@ -59,10 +59,10 @@ export class TaskState {
     options?: Fenced,
   ): Promise<Value | undefined> {
     const place = STATE + checkedKey(key, 'key');
-    checkedFunction(change, 'change');
+    input.callback(change, 'change');
     const decide = (current: Value | undefined, now: number): Placed<Value> | undefined => {
       const value = change(current, Math.floor(now));
-      return value === undefined ? undefined : { place, value: checkedJson(value, 'value') };
+      return value === undefined ? undefined : { place, value: input.json(value, 'value') };
     };
     return (await this.#rows.change(place, decide, fenceOf(options))).value;
   }

@@ -1,7 +1,8 @@
 import pRetry from 'p-retry';
 import { KucunError } from '../support/errors.ts';
+import * as input from '../support/input.ts';
 import type { LeaseHolder } from './claim.ts';
-import { checkedFunction, checkedKey, checkedTtl, checkedWait } from './input.ts';
+import { checkedKey, checkedTtl } from './input.ts';
 import { type Doorbells, JobWorker, type JobWorkerOptions } from './job-worker.ts';
 import { Jobs } from './jobs.ts';
 import { Leader, type LeaderOptions } from './leader.ts';
@@ -46,7 +47,7 @@ export class Tasks {
   /** Undefined if another holds it. */
   async acquire(name: string, { ttlMs, waitMs = 0 }: LeaseOptions = {}): Promise<Lease | undefined> {
     const terms = [checkedKey(name, 'name'), checkedTtl(ttlMs)] as const;
-    const maxRetryTime = checkedWait(waitMs, 'waitMs', 0);
+    const maxRetryTime = input.wait(waitMs, 'waitMs', 0);
     const taken = new Error('taken');
     const attempt = async (): Promise<Lease> => (await this.#leases.acquire(...terms)) ?? Promise.reject(taken);
     try {
@@ -63,7 +64,7 @@ export class Tasks {
     work: (lease: Lease) => Result | Promise<Result>,
     { ttlMs, waitMs = 30_000 }: LeaseOptions = {},
   ): Promise<Result> {
-    checkedFunction(work, 'work');
+    input.callback(work, 'work');
     const lease = await this.acquire(name, { ttlMs, waitMs });
     if (!lease) {
       const message = `The lease on ${JSON.stringify(name)} did not come free within ${waitMs} ms. Nothing was done.`;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { object } from '../ledger/input.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
 import { KucunError } from '../support/errors.ts';
-import { checkedTtl, checkedWait } from './input.ts';
+import * as input from '../support/input.ts';
+import { onAbort, pause } from '../support/waiting.ts';
+import { checkedTtl } from './input.ts';
 import type { HeldLease } from './lease.ts';
 import type { Rows } from './rows.ts';
 
@@ -37,19 +37,6 @@ interface RunningShift {
 
 export type Outcome = { readonly ok: true } | { readonly ok: false; readonly error: unknown };
 
-/** Ends early, without an error, when the signal fires. */
-export function pause(waitMs: number, signal: AbortSignal): Promise<void> {
-  // Even with no wait, timers get their turn: in memory, a busy loop would starve the heartbeats.
-  return waitMs <= 0 ? nextTurn() : sleep(waitMs, undefined, { signal }).catch(() => {});
-}
-
-/** Calls the listener when the signal fires, or at once if it has. The function returned calls that off. */
-export function onAbort(signal: AbortSignal, listener: () => void): () => void {
-  if (signal.aborted) listener();
-  else signal.addEventListener('abort', listener, { once: true });
-  return (): void => signal.removeEventListener('abort', listener);
-}
-
 /** Runs the host's work under a lease. Undefined if the shift gave up waiting for it. */
 export async function perform(shift: Shift, lease: HeldLease, work: () => unknown): Promise<Outcome | undefined> {
   let forget = (): void => {};
@@ -82,11 +69,11 @@ export abstract class Worker<Events extends { error: Fault }> extends Emitter<Ev
   #alarm: AbortController = new AbortController();
 
   constructor(rows: Rows, options: WorkerOptions) {
-    super(object(options, 'The options').logger);
+    super(input.object(options, 'The options').logger);
     this.rows = rows;
     this.ttlMs = checkedTtl(options.ttlMs);
-    this.pollMs = checkedWait(options.pollMs ?? 1000, 'pollMs', 1);
-    this.#graceMs = checkedWait(options.graceMs ?? 10_000, 'graceMs', 0);
+    this.pollMs = input.wait(options.pollMs ?? 1000, 'pollMs', 1);
+    this.#graceMs = input.wait(options.graceMs ?? 10_000, 'graceMs', 0);
   }
 
   /** Rejects, and leaves the worker stopped, if the server cannot be used. Later faults are `error` events. */
