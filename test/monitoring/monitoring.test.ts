@@ -45,7 +45,7 @@ async function troubledChain(before = () => {}) {
     replicators: [replicator],
     reconciler: kucun.createReconciler({ ledger, tasks, copies: [index] }),
     snapshotJob: kucun.createSnapshotJob({ ledger, tasks, snapshots: kucun.memorySnapshots() }),
-    reminders: kucun.createReminders({ waiting: async () => [{ shop: 'shop', count: 1, since: 1, latest: 1 }] }),
+    reminders: kucun.createReminders({ waiting: async () => [{ shop: 'shop', count: 1, oldestAt: 1, newestAt: 1 }] }),
   };
   onTestFinished(() => Promise.all([sync.stop(), replicator.stop()]).then(() => simulator.close()));
   before(parts);
@@ -97,7 +97,7 @@ test('a ledger whose store fails or hangs is down; behind a router, one such sto
   });
 });
 
-test('alerts of all parts come as one stream, and are logged while nobody listens', async () => {
+test('alerts of all parts come as one stream, and are logged', async () => {
   const logger = { info: vi.fn(), warn: vi.fn(), error: vi.fn() };
   const heard = [];
   const listener = ({ part, kind }) => heard.push(`${part} ${kind}`);
@@ -106,7 +106,8 @@ test('alerts of all parts come as one stream, and are logged while nobody listen
     made.push(kucun.createAlerts(parts, { logger }).on('alert', listener)),
   );
   expect(heard.sort()).toEqual(['reconciler drift', 'replicator parked']);
-  expect(logger.error).not.toHaveBeenCalled();
+  expect(logger.error).toHaveBeenCalledTimes(2);
+  logger.error.mockClear();
 
   made[0].off('alert', listener);
   await ledger.count(order('count', 0));

@@ -38,7 +38,7 @@ export function openReplicator(sites: Sites): { replicator: Replicator; close():
 
 if (process.argv[1] === new URL(import.meta.url).pathname) {
   const { replicator } = openReplicator(JSON.parse(process.argv[2] ?? ''));
-  replicator.on('active', () => process.send?.('active')).on('alert', ({ reason }) => process.send?.(reason));
+  replicator.on('active', () => process.send?.('active')).on('alert', ({ kind }) => process.send?.(kind));
   process.on('disconnect', () => process.exit());
   await replicator.start();
   process.send?.('started');

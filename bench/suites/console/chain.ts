@@ -94,8 +94,8 @@ export async function openChain(bench: Bench, locations: number): Promise<Requir
   const waiting = range(5000).map((index) => ({
     shop: locationOf(index),
     count: 1,
-    since: Date.now(),
-    latest: Date.now(),
+    oldestAt: Date.now(),
+    newestAt: Date.now(),
   }));
   const reminders = createReminders({ waiting: async () => waiting });
   const sync = await failingSync(bench, ledger, tasks, pool);

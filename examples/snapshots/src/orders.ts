@@ -47,8 +47,8 @@ export function memoryOrders(): Orders {
     async waiting() {
       const shops = new Map<string, WaitingOrders>();
       for (const { shop, placedAt, isNew } of orders.values()) {
-        const { count = 0, since = placedAt } = shops.get(shop) ?? {};
-        if (isNew) shops.set(shop, { shop, count: count + 1, since, latest: placedAt });
+        const { count = 0, oldestAt = placedAt } = shops.get(shop) ?? {};
+        if (isNew) shops.set(shop, { shop, count: count + 1, oldestAt, newestAt: placedAt });
       }
       return [...shops.values()];
     },

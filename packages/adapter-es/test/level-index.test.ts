@@ -61,7 +61,7 @@ describeWith('search', 'the index of levels', () => {
       ledger,
       fallback: esSnapshotSource({ client, index }),
       snapshots: memorySnapshots(),
-      retryDelayMs: 0,
+      backoffMs: 0,
     });
     expect(await job.run({ date: '2027-01-02' })).toMatchObject({
       state: 'done',

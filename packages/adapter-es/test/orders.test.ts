@@ -78,8 +78,8 @@ describeWith(['mysql', 'search'], 'orders from a table to its indexes', () => {
     const columns = { pool, table: 'orders', shopColumn: 'shop', timeColumn: 'placed', unconfirmed };
     for (const waiting of [esWaitingOrders(fields), mysqlWaitingOrders(columns)]) {
       expect(await createReminders({ waiting }).shops()).toEqual([
-        { shop: one, count: 2, since: PLACED, latest: PLACED + 2000, overdue: true },
-        { shop: other, count: 1, since: PLACED + 1000, latest: PLACED + 1000, overdue: true },
+        { shop: one, count: 2, oldestAt: PLACED, newestAt: PLACED + 2000, overdue: true },
+        { shop: other, count: 1, oldestAt: PLACED + 1000, newestAt: PLACED + 1000, overdue: true },
       ]);
     }
     await expect(esWaitingOrders({ ...fields, shopField: 'typo' })()).rejects.toThrow('"typo"');

@@ -25,7 +25,7 @@ async function setUp(options = {}, fields = {}) {
 async function replicating(sink, source, keepMoved = false) {
   const replicator = createReplicator({ name: 'orders', tasks: memoryTasks(), source, sink: { sink, keepMoved } });
   const alerts = [];
-  replicator.on('alert', ({ reason }) => alerts.push(reason));
+  replicator.on('alert', ({ kind }) => alerts.push(kind));
   onTestFinished(() => replicator.stop());
   await replicator.start();
   await replicator.idle();

@@ -187,7 +187,7 @@ describeWith('search', 'snapshots in a search server', () => {
         snapshots,
         fallback: esSnapshotSource({ client, index, fields, saleable: '1' }),
         pageSize: 1,
-        retryDelayMs: 0,
+        backoffMs: 0,
       });
     const job = jobOn(fields);
     const counts = { saleable: 3, other: 1 };

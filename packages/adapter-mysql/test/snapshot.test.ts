@@ -95,7 +95,7 @@ describeWith('mysql', "snapshots of a host's tables", () => {
       source: mysqlSnapshotSource(options),
       snapshots: memorySnapshots(),
       pageSize: 1,
-      retryDelayMs: 0,
+      backoffMs: 0,
       ...limits,
     });
 

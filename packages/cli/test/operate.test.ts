@@ -97,7 +97,7 @@ describe('sync and worker', () => {
 
     simulator.inject({ kind: 'system', times: 1000 });
     expect(await json('sync', 'full')).toMatchObject({ status: 3, json: { total: 1, failed: 1 } });
-    expect(await json('sync')).toMatchObject({ status: 3, json: { running: false, platforms: [{ failures: 1 }] } });
+    expect(await json('sync')).toMatchObject({ status: 3, json: { active: false, platforms: [{ failures: 1 }] } });
     const [failure] = (await json('sync', 'failures')).json;
     expect(await json('sync', 'retry')).toMatchObject({ status: 3, json: { retried: 1, failed: 1 } });
     simulator.heal();
@@ -110,7 +110,7 @@ describe('sync and worker', () => {
     await vi.waitFor(() => expect(shelf()).toBe(3), { timeout: 60_000 });
     process.listeners('SIGINT').find((listener) => !others.includes(listener))('SIGINT');
     expect(await working).toMatchObject({ status: 0, json: { running: ['ledger', 'sync'] } });
-    expect((await sync.status()).running).toBe(false);
+    expect((await sync.status()).active).toBe(false);
   });
 
   it('stop the others and close all if one part cannot start', async () => {

@@ -160,7 +160,8 @@ describe('roles', () => {
 
   it('keeps a shop to its own reminder page', async () => {
     const { parts, addresses, state } = await wholeShop();
-    state.waiting = async () => ['a', 'b'].map((shop, index) => ({ shop, count: 41 + index, since: 1, latest: 1 }));
+    state.waiting = async () =>
+      ['a', 'b'].map((shop, index) => ({ shop, count: 41 + index, oldestAt: 1, newestAt: 1 }));
     const site = consoleFor(parts, { name: 'Till', role: 'shop', shop: 'a' });
     for (const address of addresses)
       expect((await site.get(address)).status).toBe(address.page === 'reminders' ? 200 : 404);

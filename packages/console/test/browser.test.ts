@@ -173,8 +173,8 @@ describe.skipIf(isSkipped)('in Chromium', { timeout: 60_000 }, () => {
     const heard = (note) => expect.poll(() => page.evaluate(() => window.notes), patiently).toContain(note);
     await page.goto(`${url}?page=reminders&shop=sh-01`);
     await page.getByRole('heading').click();
-    const since = Date.now();
-    state.waiting = async () => [{ shop: 'sh-01', count: 1, since, latest: since }];
+    const oldestAt = Date.now();
+    state.waiting = async () => [{ shop: 'sh-01', count: 1, oldestAt, newestAt: oldestAt }];
     await heard(988);
     expect(await page.title()).toMatch(/^\(1\) sh-01/);
     await later();

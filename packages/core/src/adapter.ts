@@ -17,6 +17,7 @@ export {
   queueSettings,
 } from './queue/log.ts';
 export { appendsOf, checkedConsume, checkedGroup, checkedQueueName, LogQueue } from './queue/log-queue.ts';
+export { partitionOf } from './queue/port.ts';
 export { checkedFieldValues } from './reminders/port.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';

@@ -30,7 +30,15 @@ export type { Parts } from './operations/parts.ts';
 export { registerTracing } from './operations/tracing.ts';
 export type { QueueOptions } from './queue/log.ts';
 export { memoryQueue } from './queue/memory-queue.ts';
-export * from './queue/port.ts';
+export type {
+  ConsumeOptions,
+  GroupName,
+  NewMessage,
+  PublishOptions,
+  Queue,
+  QueueBatch,
+  QueueMessage,
+} from './queue/port.ts';
 export type { CompareOptions, Comparison, Copy, Difference } from './reconciler/copy.ts';
 export {
   createReconciler,
@@ -49,7 +57,7 @@ export type { SinkStatus } from './replication/lane.ts';
 export { type MemorySink, type MemorySinkOptions, memorySink } from './replication/memory-sink.ts';
 export { type MemorySource, type MemorySourceOptions, memorySource } from './replication/memory-source.ts';
 export type { ReplicatorOptions, SinkOptions } from './replication/options.ts';
-export type { Reader, ReaderEvents, ReaderOptions, ReadMode } from './replication/reader.ts';
+export type { ReadMode, ReplicaReader, ReplicaReaderEvents, ReplicaReaderOptions } from './replication/reader.ts';
 export { createReplicator, type ParkedRow, Replicator, type RewindOptions } from './replication/replicator.ts';
 export type { Sink } from './replication/sink.ts';
 export type { Row, Shape, Source } from './replication/source.ts';

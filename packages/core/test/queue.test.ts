@@ -1,4 +1,5 @@
-import { memoryQueue, partitionOf } from '@kucun/core';
+import { memoryQueue } from '@kucun/core';
+import { partitionOf } from '@kucun/core/adapter';
 import { queueConformance } from '@kucun/testing';
 import { expect, test } from 'vitest';
 

@@ -8,7 +8,7 @@ async function setUp(options = {}) {
   const reconciler = createReconciler({ ledger, ...options });
   onTestFinished(() => reconciler.stop());
   const alerts = [];
-  reconciler.on('alert', ({ reason, copy }) => alerts.push(`${reason} ${copy}`));
+  reconciler.on('alert', ({ kind, copy }) => alerts.push(`${kind} ${copy}`));
   return { ledger, reconciler, alerts };
 }
 
@@ -40,7 +40,7 @@ test('a copy that fails is an alert, and the others are still compared', async (
   const { reconciler, alerts } = await setUp({ copies: [down, copyWith('fine', 0)] });
   const { ok, copies } = await reconciler.run();
   expect([ok, alerts]).toEqual([false, ['failure down']]);
-  expect(copies).toMatchObject([{ name: 'record' }, { failure: 'no route' }, { checked: 1000 }]);
+  expect(copies).toMatchObject([{ name: 'record' }, { error: 'no route' }, { checked: 1000 }]);
 });
 
 test('reports are shared through tasks, newest first, and bounded in number and size', async () => {

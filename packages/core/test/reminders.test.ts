@@ -10,7 +10,7 @@ function scene() {
   const waiting = vi.fn(async () =>
     [...new Set(orders.map(({ shop }) => shop))].map((shop) => {
       const times = orders.filter((order) => order.shop === shop).map(({ at }) => at);
-      return { shop, count: times.length, since: Math.min(...times), latest: Math.max(...times) };
+      return { shop, count: times.length, oldestAt: Math.min(...times), newestAt: Math.max(...times) };
     }),
   );
   const open = (options = {}) => {
@@ -60,7 +60,10 @@ test('a slow query is not joined by a second', async () => {
   await new Promise((resolve) => setTimeout(resolve, 5));
   const second = reminders.shops();
   answer([]);
-  expect([await first, await second]).toEqual([{ shop: 'a', count: 0, since: null, latest: null, overdue: false }, []]);
+  expect([await first, await second]).toEqual([
+    { shop: 'a', count: 0, oldestAt: null, newestAt: null, overdue: false },
+    [],
+  ]);
   expect(waiting).toHaveBeenCalledTimes(1);
 });
 

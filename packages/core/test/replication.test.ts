@@ -21,7 +21,7 @@ function setUp(options = {}) {
   const alerts = [];
   replicator.on('alert', (alert) => alerts.push(alert));
   onTestFinished(() => replicator.stop());
-  return { source, sink, tasks, replicator, alerts, reasons: () => alerts.map(({ reason }) => reason) };
+  return { source, sink, tasks, replicator, alerts, kinds: () => alerts.map(({ kind }) => kind) };
 }
 
 function gate() {
@@ -127,7 +127,7 @@ describe.each([
     for (const id of [1, 2, 3, 4]) source.put({ id, bad: id < 3 });
     await replicator.idle();
     expect([...sink.rows().keys()]).toEqual(['3']);
-    expect(alerts[0]).toMatchObject({ reason: 'parked', replicator: 'orders', sink: 'default' });
+    expect(alerts[0]).toMatchObject({ kind: 'parked', replicator: 'orders', sink: 'default' });
     const causes = async () => Object.fromEntries((await replicator.parked()).map(({ id, cause }) => [id, cause]));
     expect(await causes()).toEqual({ 1: 'no good', 2: 'no good', 4: expect.stringContaining('could not be mapped') });
     source.put({ id: 2 });
@@ -351,9 +351,7 @@ describe('operation', () => {
     await soon(async () => expect((await replicator.status())[0].freshAt).toBeGreaterThan(startedAt + 1700));
     expect(alerts).toEqual([]);
     faults.down = true;
-    await soon(() =>
-      expect(alerts).toMatchObject([{ reason: 'lag', message: expect.stringMatching(/queue is down/) }]),
-    );
+    await soon(() => expect(alerts).toMatchObject([{ kind: 'lag', message: expect.stringMatching(/queue is down/) }]));
   });
 
   it.each(['changes', 'a copy'])('notices that the queue lost %s, and sends it again', async (what) => {
@@ -362,7 +360,7 @@ describe('operation', () => {
     const table = memorySource();
     const scan = vi.fn((session, cursor) => session.scan(cursor));
     const source = meddled(table, (session) => ({ scan: (cursor) => scan(session, cursor) }));
-    const { sink, replicator, reasons } = setUp({ queue, source });
+    const { sink, replicator, kinds } = setUp({ queue, source });
     fill(table, 20);
     if (what === 'a copy') {
       scan.mockImplementationOnce((session) => {
@@ -385,7 +383,7 @@ describe('operation', () => {
     await soon(async () => expect((await replicator.status())[0].position).toBe('22'));
     faults.losing = false;
     await replicator.idle();
-    expect(reasons()).toContain('lost');
+    expect(kinds()).toContain('lost');
     expect(sink.rows()).toEqual(table.rows());
     expect(scan.mock.calls.length > 1).toBe(what === 'a copy');
   });

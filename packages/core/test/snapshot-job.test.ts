@@ -30,8 +30,8 @@ function newScene() {
 }
 
 function alertsOf(job: SnapshotJob) {
-  const alerts: SnapshotAlert['reason'][] = [];
-  job.on('alert', ({ reason }) => alerts.push(reason));
+  const alerts: SnapshotAlert['kind'][] = [];
+  job.on('alert', ({ kind }) => alerts.push(kind));
   return alerts;
 }
 
@@ -68,7 +68,7 @@ async function goSilent(scene: Scene) {
   const gate = new Gate();
   const write: Snapshots['write'] = (name, rows) =>
     rows[0]?.sku === 'A' ? scene.snapshots.write(name, rows) : gate.pass();
-  const limits = { pageSize: 1, writesAtOnce: 1, heartbeatMs: 5 };
+  const limits = { pageSize: 1, writeConcurrency: 1, heartbeatMs: 5 };
   const running = scene.newJob({ snapshots: meddled(scene.snapshots, { write }), ...limits }).run({ date });
   running.catch(() => {});
   await until(async () => expect((await scene.job.task({ date }))?.rows).toBe(1));
@@ -118,7 +118,7 @@ describe('the cut', () => {
         ledger,
         snapshots: meddled(real, { write }),
         pageSize: pageSize + 2,
-        retryDelayMs: 0,
+        backoffMs: 0,
         queue,
       });
       const task = await job.run({ date });
@@ -204,7 +204,7 @@ describe('supervision', () => {
   test('stop() hands a task back, and the next run goes on at its cut', async () => {
     const scene = newScene();
     await scene.receive({ A: 1, B: 1, C: 1 });
-    const job = scene.newJob({ pageSize: 1, writesAtOnce: 1 });
+    const job = scene.newJob({ pageSize: 1, writeConcurrency: 1 });
     job.on('progress', ({ rows }) => rows === 1 && job.stop());
     await expect(job.run({ date })).rejects.toMatchObject({ code: 'CLOSED' });
     expect(await job.task({ date })).toMatchObject({ state: 'waiting', rows: 1 });
@@ -231,7 +231,7 @@ describe('sources', () => {
   test('a query that times out four times starts the run over on the fallback', async () => {
     const scene = newScene();
     await scene.receive({ A: 1, B: 1 });
-    const job = scene.newJob({ fallback: copyOf(1), pageSize: 1, writesAtOnce: 1, queryTimeoutMs: 100 });
+    const job = scene.newJob({ fallback: copyOf(1), pageSize: 1, writeConcurrency: 1, queryTimeoutMs: 100 });
     let scans: ReturnType<typeof hang> | undefined;
     job.on('progress', ({ rows }) => {
       if (rows === 1) scans ??= hang(scene.ledger.store);

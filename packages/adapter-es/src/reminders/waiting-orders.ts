@@ -23,8 +23,8 @@ interface Bucket {
   readonly key: string | number;
   readonly key_as_string?: string;
   readonly doc_count: number;
-  readonly since: { readonly value: number | null };
-  readonly latest: { readonly value: number | null };
+  readonly oldestAt: { readonly value: number | null };
+  readonly newestAt: { readonly value: number | null };
 }
 
 interface Aggregations {
@@ -87,18 +87,18 @@ class OrderIndex {
       return this.waiting();
     }
     // Orders with no time count as long overdue.
-    return buckets.map(({ key, key_as_string, doc_count, since, latest }) => ({
+    return buckets.map(({ key, key_as_string, doc_count, oldestAt, newestAt }) => ({
       shop: key_as_string ?? String(key),
       count: doc_count,
-      since: since.value === null ? 0 : this.#instantOf(since.value),
-      latest: latest.value === null ? 0 : this.#instantOf(latest.value),
+      oldestAt: oldestAt.value === null ? 0 : this.#instantOf(oldestAt.value),
+      newestAt: newestAt.value === null ? 0 : this.#instantOf(newestAt.value),
     }));
   }
 
   #search(): object {
     const time = { field: this.#timeField };
     const terms = { field: this.#shopField, size: SHOPS_MAX, ...(this.#asksDigits && { format: '0' }) };
-    const shops = { terms, aggs: { since: { min: time }, latest: { max: time } } };
+    const shops = { terms, aggs: { oldestAt: { min: time }, newestAt: { max: time } } };
     const filter = Object.entries(this.#unconfirmed).map(([field, values]) => ({ terms: { [field]: values } }));
     const fields = [this.#shopField, this.#timeField, ...Object.keys(this.#unconfirmed)];
     const filters = Object.fromEntries(fields.map((field) => [field, { exists: { field } }]));

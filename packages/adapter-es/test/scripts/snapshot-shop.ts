@@ -26,7 +26,7 @@ export async function openShop(site: ShopSite) {
   const redis = site.redis ? new Redis(site.redis) : undefined;
   const queue = redis && redisQueue({ client: redis, prefix: `${site.prefix}:`, claimTtlMs: 1000 });
   const snapshots = esSnapshots({ client, prefix: site.prefix });
-  const limits = { pageSize: 100, heartbeatMs: 50, silenceMs: 2000, restartsMax: 100, retryDelayMs: 10 };
+  const limits = { pageSize: 100, heartbeatMs: 50, silenceMs: 2000, restartsMax: 100, backoffMs: 10 };
   async function close() {
     await ledger.close();
     await queue?.removeTopic('kucun.snapshot.default');

@@ -36,11 +36,11 @@ export function mysqlWaitingOrders(options: MysqlWaitingOrdersOptions): WaitingQ
 
   return async (): Promise<WaitingOrders[]> => {
     sql ??= await write();
-    return (await database.rows(sql)).map(([shop, count, since, latest]) => ({
+    return (await database.rows(sql)).map(([shop, count, oldestAt, newestAt]) => ({
       shop: shop as string,
       count: Number(count),
-      since: Math.floor(Number(since)),
-      latest: Math.floor(Number(latest)),
+      oldestAt: Math.floor(Number(oldestAt)),
+      newestAt: Math.floor(Number(newestAt)),
     }));
   };
 }

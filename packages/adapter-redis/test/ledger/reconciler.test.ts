@@ -55,7 +55,7 @@ describeWith(['mysql', 'redis'], 'the reconciler on Redis', () => {
       const { world, reconciler, ledger, level } = await warmShop({ A: 10 });
       await world.query('UPDATE kucun_levels SET on_hand=7000');
       const alerts = [];
-      const { drift } = await reconciler.on('alert', ({ reason }) => alerts.push(reason)).run();
+      const { drift } = await reconciler.on('alert', ({ kind }) => alerts.push(kind)).run();
       expect(drift[0]).toMatchObject({
         copy: 'record',
         subject: { sku: 'A' },
@@ -82,7 +82,7 @@ describeWith(['mysql', 'redis'], 'the reconciler on Redis', () => {
         if (round % 2) await tamper(world, { IDLE: '1,5000,0,0,0,0,1' });
         const { drift, copies } = await reconciler.run();
         expect(drift.map(({ subject }) => subject.sku)).toEqual(round % 2 ? ['IDLE'] : []);
-        expect(copies.flatMap(({ failure }) => failure ?? [])).toEqual([]);
+        expect(copies.flatMap(({ error }) => error ?? [])).toEqual([]);
       }
       await Promise.all([sale.stop(), receiving]);
       await eventually(async () => expect(await level()).toEqual([1_000_000 + receipts, sale.won.length]));

@@ -34,7 +34,7 @@ function waitingIn(index: MemorySink): WaitingOrders[] {
     groupBy([...index.rows().values()], ({ shop }) => String(shop)),
     ([shop, orders]) => {
       const times = orders.map(({ placedAt }) => Number(placedAt));
-      return { shop, count: orders.length, since: Math.min(...times), latest: Math.max(...times) };
+      return { shop, count: orders.length, oldestAt: Math.min(...times), newestAt: Math.max(...times) };
     },
   );
 }

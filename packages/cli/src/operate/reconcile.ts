@@ -17,7 +17,7 @@ function formatReport({ ok, copies, drift, drifted, repaired }: ReconciliationRe
     Checked: copy.checked,
     Differed: copy.drifted,
     Repaired: copy.repaired,
-    Failure: copy.failure,
+    Failure: copy.error,
   }));
   const verdict = ok ? 'Everything agrees.' : `${counted(drifted, 'difference')}, ${formatNumber(repaired)} repaired.`;
   return [...formatTable(rows), ...drift.slice(0, SHOWN_MAX).map(describe), verdict];
@@ -29,6 +29,6 @@ export async function run(flags: SetupFlags & { dryRun?: boolean }): Promise<voi
     return (reconciler ?? createReconciler({ ledger, tasks, copies })).run({ dryRun: flags.dryRun });
   });
   report(flags, result, formatReport(result));
-  if (result.copies.some(({ failure }) => failure !== undefined)) process.exitCode = EXIT.failed;
+  if (result.copies.some(({ error }) => error !== undefined)) process.exitCode = EXIT.failed;
   else if (result.drifted > result.repaired) process.exitCode = EXIT.found;
 }

@@ -19,7 +19,7 @@ function withSync(flags: SyncFlags, work: (sync: SyncClient) => Promise<void>): 
 /** Where no worker runs, this process is the worker for the time being. */
 async function delivering<Result>(sync: SyncClient, work: () => Promise<Result>): Promise<Result> {
   try {
-    if (!(await sync.status()).running) await sync.start();
+    if (!(await sync.status()).active) await sync.start();
     return await work();
   } finally {
     await sync.stop();
@@ -28,7 +28,7 @@ async function delivering<Result>(sync: SyncClient, work: () => Promise<Result>)
 
 export function status(flags: SyncFlags): Promise<void> {
   return withSync(flags, async (sync) => {
-    const { running, journalLagMs, platforms } = await sync.status();
+    const { active, journalLagMs, platforms } = await sync.status();
     // The other counters are those of one process, and this one has done nothing.
     const accounts = platforms.map(({ platform, pending, lagMs, failures, pendingOrders }) => ({
       platform,
@@ -45,9 +45,9 @@ export function status(flags: SyncFlags): Promise<void> {
       'Pending orders': account.pendingOrders,
     }));
     const behind = `${formatNumber(Math.round(journalLagMs / 1000))} s behind the ledger`;
-    const worker = running ? `A worker is running, ${behind}.` : 'No worker is running. Start one with "kucun worker".';
-    report(flags, { running, journalLagMs, platforms: accounts }, [...formatTable(rows), worker]);
-    if (!running || accounts.some((account) => account.failures > 0)) process.exitCode = EXIT.found;
+    const worker = active ? `A worker is running, ${behind}.` : 'No worker is running. Start one with "kucun worker".';
+    report(flags, { active, journalLagMs, platforms: accounts }, [...formatTable(rows), worker]);
+    if (!active || accounts.some((account) => account.failures > 0)) process.exitCode = EXIT.found;
   });
 }
 

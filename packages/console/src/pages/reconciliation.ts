@@ -11,7 +11,7 @@ function reportsOf(visit: Visit): Promise<ReconciliationReport[]> {
 }
 
 function outcomeOf({ say }: Visit, { ok, drifted, repaired, copies, dryRun }: ReconciliationReport): Html {
-  const isMended = repaired === drifted && copies.every(({ failure }) => failure === undefined);
+  const isMended = repaired === drifted && copies.every(({ error }) => error === undefined);
   const flawed = isMended ? badge(say('Repaired', '已修复'), 'warn') : badge(say('Needs a look', '需处理'), 'bad');
   return html`${ok ? badge(say('All equal', '全部一致'), 'good') : flawed} ${dryRun && badge(say('Compared only', '仅对比'))}`;
 }
@@ -52,7 +52,7 @@ async function one(visit: Visit): Promise<View> {
   const copies = table(visit, found.copies, [
     [
       say('Copy', '副本'),
-      ({ name, failure }) => html`${name} ${failure !== undefined && badge(term('failed'), 'bad')} ${cause(failure)}`,
+      ({ name, error }) => html`${name} ${error !== undefined && badge(term('failed'), 'bad')} ${cause(error)}`,
     ],
     [say('Checked', '已核对'), ({ checked }) => checked, 'figure'],
     [say('Differences', '差异'), ({ drifted }) => drifted, 'figure'],

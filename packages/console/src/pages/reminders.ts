@@ -7,18 +7,18 @@ import { duration, number } from '../wording.ts';
 const REFRESH_MS = 2000;
 const LISTED_MAX = 200;
 
-function waited({ say }: Visit, { since }: ShopStatus): string {
-  return say(...duration(Date.now() - (since ?? Date.now())));
+function waited({ say }: Visit, { oldestAt }: ShopStatus): string {
+  return say(...duration(Date.now() - (oldestAt ?? Date.now())));
 }
 
 function bell(visit: Visit, status: ShopStatus): View {
   const { say, term } = visit;
-  const { shop, count, latest, overdue } = status;
+  const { shop, count, newestAt, overdue } = status;
   const tone = count === 0 ? 'good' : overdue ? 'bad' : 'warn';
   const oldest = html`<p>${say('The oldest has waited', '最早一单已等待')} ${waited(visit, status)} ${overdue && badge(term('overdue'), 'bad')}</p>`;
   const body = html`
     <p id="sound" hidden><button class="primary">${say('Sound is off. Turn it on', '声音未开启，点击开启')}</button></p>
-    <div class="banner bell ${tone}" data-waiting="${count}" data-latest="${latest}">
+    <div class="banner bell ${tone}" data-waiting="${count}" data-latest="${newestAt}">
       <strong>${number(count)}</strong>
       <p>${say(count === 1 ? 'order to confirm' : 'orders to confirm', '个订单待确认')}</p>${count > 0 && oldest}
     </div>

@@ -101,7 +101,7 @@ export class Archiver extends Emitter<ArchiverEvents> {
       if (moved > 0) await pause(this.#pauseMs, signal);
       signal.throwIfAborted();
     }
-    if (report.heldBack) this.logger?.warn(`kucun: archiving ${archive.name} is held back. ${report.heldBack}`);
+    if (report.heldBack) this.log('warn', `archiving ${archive.name} is held back. ${report.heldBack}`);
     this.emit('archived', report);
     return report;
   }

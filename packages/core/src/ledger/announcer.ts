@@ -44,8 +44,10 @@ export class Announcer extends Emitter<LedgerEvents> {
 
   notify<Name extends keyof StoreEvents>(name: Name, payload: StoreEvents[Name]): void {
     this.emit(name, payload as LedgerEvents[Name]);
-    if (name === 'store:lost')
-      this.report('keeping acknowledged commands', lossError(payload as StoreEvents['store:lost']));
+    if (name !== 'store:lost') return;
+    const loss = lossError(payload as StoreEvents['store:lost']);
+    this.report('keeping acknowledged commands', loss);
+    this.warnIfUnheard(loss.message, 'store:lost', 'error');
   }
 
   /** Returns a promise only if an event needs more reading. Never throws, because the write stands. */

@@ -7,7 +7,7 @@ import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
 import { messageOf } from '../support/errors.ts';
 import type { SyncAlert } from '../sync/events.ts';
 import type { Parts } from './parts.ts';
-import { Subscriptions } from './subscriptions.ts';
+import { type Source, Subscriptions } from './subscriptions.ts';
 
 type Of<Part, Kind, Detail> = { part: Part; kind: Kind; message: string; detail: Detail };
 
@@ -16,10 +16,10 @@ export type Alert =
   | Of<'ledger', 'lost', LedgerEvents['store:lost']>
   | Of<'ledger', 'duplicates', LedgerEvents['store:duplicates']>
   | Of<'ledger', 'holds-at-risk', LedgerEvents['hold:at-risk']>
-  | Of<'reconciler', ReconciliationAlert['reason'], ReconciliationAlert>
+  | Of<'reconciler', ReconciliationAlert['kind'], ReconciliationAlert>
   | Of<'sync', SyncAlert['kind'], SyncAlert>
-  | Of<'snapshots', SnapshotAlert['reason'], SnapshotAlert>
-  | Of<'replicator', ReplicationAlert['reason'], ReplicationAlert>
+  | Of<'snapshots', SnapshotAlert['kind'], SnapshotAlert>
+  | Of<'replicator', ReplicationAlert['kind'], ReplicationAlert>
   | Of<'ledger' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders', 'fault', Fault>;
 
 export interface AlertEvents {
@@ -33,11 +33,7 @@ export class Alerts extends Emitter<AlertEvents> {
 
   constructor(parts: Parts, logger?: Logger) {
     super(logger);
-    forwardAlerts(parts, this.#subscriptions, (alert) => {
-      if (this.listens('alert')) this.emit('alert', alert);
-      else if (logger) logger.error(`kucun: ${alert.message}`, { part: alert.part, kind: alert.kind });
-      else process.emitWarning(alert.message, 'KucunAlert');
-    });
+    forwardAlerts(parts, this.#subscriptions, (alert) => this.alert(alert));
   }
 
   close(): void {
@@ -62,37 +58,26 @@ function forwardLedgerAlerts({ ledger }: Parts, all: Subscriptions, raise: (aler
 
 export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
   const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
-  const fault =
-    (part: Extract<Alert, { kind: 'fault' }>['part']) =>
-    (detail: Fault): void => {
+  function forward(part: Alert['part'], source: Source | undefined): void {
+    all.on(source, 'alert', (detail: Pick<Alert, 'kind' | 'message'>) =>
+      raise({ part, kind: detail.kind, message: detail.message, detail } as Alert),
+    );
+    all.on(source, 'error', (detail: Fault) => {
       // A loss has its own alert.
       if ((detail.error as { missing?: unknown } | undefined)?.missing) return;
       raise({ part, kind: 'fault', message: `${detail.during} failed: ${messageOf(detail.error)}`, detail });
-    };
-  forwardLedgerAlerts(parts, all, raise);
-  all.on(reconciler, 'alert', (detail: ReconciliationAlert) =>
-    raise({ part: 'reconciler', kind: detail.reason, message: detail.message, detail }),
-  );
-  all.on(sync, 'alert', (detail: SyncAlert) =>
-    raise({ part: 'sync', kind: detail.kind, message: detail.message, detail }),
-  );
-  all.on(snapshotJob, 'alert', (detail: SnapshotAlert) =>
-    raise({ part: 'snapshots', kind: detail.reason, message: detail.message, detail }),
-  );
-  all.on(ledger, 'error', fault('ledger'));
-  all.on(reconciler, 'error', fault('reconciler'));
-  all.on(sync, 'error', fault('sync'));
-  all.on(snapshotJob, 'error', fault('snapshots'));
-  all.on(reminders, 'error', fault('reminders'));
-  for (const replicator of replicators) {
-    all.on(replicator, 'alert', (detail: ReplicationAlert) =>
-      raise({ part: 'replicator', kind: detail.reason, message: detail.message, detail }),
-    );
-    all.on(replicator, 'error', fault('replicator'));
+    });
   }
+  forwardLedgerAlerts(parts, all, raise);
+  forward('ledger', ledger);
+  forward('reconciler', reconciler);
+  forward('sync', sync);
+  forward('snapshots', snapshotJob);
+  forward('reminders', reminders);
+  for (const replicator of replicators) forward('replicator', replicator);
 }
 
-/** With no listener, alerts go to the logger, or else become process warnings. */
+/** Each alert also goes to the logger. With no logger and no listener, it is a process warning. */
 export function createAlerts(parts: Parts, { logger }: { logger?: Logger } = {}): Alerts {
   return new Alerts(parts, logger);
 }

@@ -58,7 +58,7 @@ export const GAUGES: readonly GaugeDefinition[] = [
   gauge('reconciliation_unrepaired', 'Differences that the last reconciliation left', ['copy'], ({ reconciliation }) =>
     (reconciliation?.copies ?? []).map(({ name, drifted, repaired }) => [drifted - repaired, name]),
   ),
-  gauge('sync_running', 'Whether a process sends to the platforms', [], ({ sync }) => [[sync && Number(sync.running)]]),
+  gauge('sync_running', 'Whether a process sends to the platforms', [], ({ sync }) => [[sync && Number(sync.active)]]),
   perPlatform(
     'sync_lag_seconds',
     'How long the oldest change has waited',

@@ -53,10 +53,10 @@ function* ledgerProblems({ probes, overdueTransfers: amount, reconciliation }: V
   }
   if (amount)
     yield { part: 'transfers', kind: 'transfers-overdue', amount, message: `${amount} transfers are overdue.` };
-  for (const { name: subject, drifted, repaired, failure } of reconciliation?.copies ?? []) {
+  for (const { name: subject, drifted, repaired, error } of reconciliation?.copies ?? []) {
     const amount = drifted - repaired;
     const kind = subject === 'record' ? 'record-wrong' : 'copy-wrong';
-    if (failure !== undefined) yield { part: 'reconciler', kind: 'copy-unchecked', subject, message: failure };
+    if (error !== undefined) yield { part: 'reconciler', kind: 'copy-unchecked', subject, message: error };
     if (amount > 0)
       yield { part: 'reconciler', kind, subject, amount, message: `The ${subject} has ${amount} differences.` };
   }
@@ -64,7 +64,7 @@ function* ledgerProblems({ probes, overdueTransfers: amount, reconciliation }: V
 
 function* syncProblems({ sync, accounts = [] }: Vitals, lagMsMax: number): Generator<Problem> {
   const part = 'sync';
-  if (sync?.running === false) yield { part, kind: 'sync-stopped', message: 'No process is sending to the platforms.' };
+  if (sync?.active === false) yield { part, kind: 'sync-stopped', message: 'No process is sending to the platforms.' };
   for (const { platform: subject, lagMs, failures } of sync?.platforms ?? []) {
     const amount = Math.max(lagMs, sync?.journalLagMs ?? 0);
     if (amount > lagMsMax)

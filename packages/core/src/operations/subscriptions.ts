@@ -1,6 +1,6 @@
 import type { Listener } from '../support/emitter.ts';
 
-interface Source<Name, Payload> {
+export interface Source<Name = string, Payload = never> {
   on(name: Name, listener: Listener<Payload>): unknown;
   off(name: Name, listener: Listener<Payload>): unknown;
 }

@@ -60,7 +60,7 @@ export function registerTracing(
   });
   all.add(stop);
   all.on(reconciler, 'report', ({ startedAt, checked, drifted, copies }: ReconciliationReport) => {
-    const failure = copies.find((copy) => copy.failure !== undefined)?.failure;
+    const failure = copies.find((copy) => copy.error !== undefined)?.error;
     finished('reconcile', startedAt, { 'kucun.checked': checked, 'kucun.drifted': drifted }, failure);
   });
   all.on(snapshotJob, 'done', (task: SnapshotTask) => snapshotFinished(task));

@@ -3,6 +3,7 @@ import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
 import { invalidInput, messageOf } from '../support/errors.ts';
 import * as input from '../support/input.ts';
+import { take } from '../support/pages.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import type { Schedule } from '../tasks/schedule.ts';
 import type { Tasks } from '../tasks/tasks.ts';
@@ -47,7 +48,7 @@ export interface ReconcileOptions {
 
 export interface ReconcilerEvents {
   report: ReconciliationReport;
-  /** Also logged. */
+
   alert: ReconciliationAlert;
   error: Fault;
 }
@@ -82,7 +83,7 @@ async function compareCopy(copy: Copy, options: CompareOptions): Promise<{ summa
       if (options.signal.aborted) break;
     }
   } catch (error) {
-    summary.failure = messageOf(error);
+    summary.error = messageOf(error);
   }
   return { summary, drift };
 }
@@ -138,7 +139,7 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
       startedAt,
       finishedAt: Math.max(Date.now(), startedAt),
       dryRun: !repair,
-      ok: copies.every(({ drifted, failure }) => drifted === 0 && failure === undefined),
+      ok: copies.every(({ drifted, error }) => drifted === 0 && error === undefined),
       checked: copies[0]?.checked ?? 0,
       drift: results.flatMap(({ drift }) => drift),
       drifted: total('drifted'),
@@ -146,17 +147,15 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
       copies,
     };
     await this.#keep(report).catch((error: unknown) => this.report('storing a reconciliation report', error));
-    this.#announce(report);
+    this.emit('report', report);
+    for (const alert of alertsOf(report, this.#alertThreshold)) this.alert(alert);
     return report;
   }
 
   /** Stored reports, newest first, each with its first 200 differences. */
   async reports({ limit = 20 }: { limit?: number } = {}): Promise<ReconciliationReport[]> {
-    const reports: ReconciliationReport[] = [];
-    for await (const { value } of this.#tasks.state.list<ReconciliationReport>({ prefix: this.#reportPrefix, limit })) {
-      reports.push(value);
-    }
-    return reports;
+    const stored = this.#tasks.state.list<ReconciliationReport>({ prefix: this.#reportPrefix, limit });
+    return (await take(stored, limit)).rows.map(({ value }) => value);
   }
 
   /** Runs on the schedule, in one process at a time, until `stop()`. */
@@ -174,14 +173,6 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
     let count = 0;
     for await (const { key } of state.list({ prefix: this.#reportPrefix })) {
       if (++count > this.#reportsKept) await state.delete(key);
-    }
-  }
-
-  #announce(report: ReconciliationReport): void {
-    this.emit('report', report);
-    for (const alert of alertsOf(report, this.#alertThreshold)) {
-      this.logger?.error(`kucun: ${alert.message}`, { reason: alert.reason, report: report.id });
-      this.emit('alert', alert);
     }
   }
 }

@@ -11,7 +11,7 @@ export interface CopyReport {
   drifted: number;
   repaired: number;
   /** Why it could not be compared to the end. */
-  failure?: string;
+  error?: string;
 }
 
 export interface ReconciliationReport {
@@ -33,7 +33,7 @@ export interface ReconciliationReport {
 
 export interface ReconciliationAlert {
   /** `record`: it disagrees with itself. `drift`: a copy is past the threshold. `failure`: one could not be compared. */
-  reason: 'record' | 'drift' | 'failure';
+  kind: 'record' | 'drift' | 'failure';
   copy: string;
   message: string;
   report: ReconciliationReport;
@@ -42,11 +42,11 @@ export interface ReconciliationAlert {
 export const RECORD = 'record';
 
 export function alertsOf(report: ReconciliationReport, threshold: number): ReconciliationAlert[] {
-  return report.copies.flatMap(({ name, checked, drifted, repaired, failure }) => {
-    const alert = (reason: ReconciliationAlert['reason'], message: string): ReconciliationAlert[] => [
-      { reason, copy: name, message, report },
+  return report.copies.flatMap(({ name, checked, drifted, repaired, error }) => {
+    const alert = (kind: ReconciliationAlert['kind'], message: string): ReconciliationAlert[] => [
+      { kind, copy: name, message, report },
     ];
-    if (failure !== undefined) return alert('failure', `The ${name} could not be reconciled: ${failure}`);
+    if (error !== undefined) return alert('failure', `The ${name} could not be reconciled: ${error}`);
     if (name === RECORD && drifted > 0) {
       return alert(
         'record',

@@ -37,7 +37,8 @@ export class Chimes {
     if (status.count === 0) return seen && 'cleared';
     if (status.overdue && !seen?.status.overdue) return 'overdue';
     // One order may have been confirmed and another placed between two looks.
-    if (!seen || status.count > seen.status.count || Number(status.latest) > Number(seen.status.latest)) return 'new';
+    if (!seen || status.count > seen.status.count || Number(status.newestAt) > Number(seen.status.newestAt))
+      return 'new';
     return now - seen.remindedAt >= this.#repeatMs ? 'repeat' : undefined;
   }
 }

@@ -30,8 +30,8 @@ export class Escalator {
   }
 
   async pass(shops: Shops): Promise<void> {
-    const isDue = ({ shop, since, overdue }: ShopStatus): boolean =>
-      overdue && Number(since) > (this.#covered.get(shop) ?? Number.NEGATIVE_INFINITY);
+    const isDue = ({ shop, oldestAt, overdue }: ShopStatus): boolean =>
+      overdue && Number(oldestAt) > (this.#covered.get(shop) ?? Number.NEGATIVE_INFINITY);
     for (const some of chunks([...shops.values()].filter(isDue), AT_ONCE)) {
       if (this.#parts.lease.signal.aborted) return;
       await Promise.all(some.map((status) => this.#escalate(status)));
@@ -42,8 +42,8 @@ export class Escalator {
     const { state, prefix, lease, escalate, failed } = this.#parts;
     try {
       await escalate(status);
-      this.#covered.set(status.shop, Number(status.latest));
-      await state.set(prefix + status.shop, status.latest, { lease });
+      this.#covered.set(status.shop, Number(status.newestAt));
+      await state.set(prefix + status.shop, status.newestAt, { lease });
     } catch (error) {
       failed(status.shop, error);
     }

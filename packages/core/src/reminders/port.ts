@@ -1,13 +1,13 @@
 import * as input from '../support/input.ts';
 
-/** A shop's unconfirmed orders. Times are milliseconds since 1970. */
+/** A shop's unconfirmed orders.  */
 export interface WaitingOrders {
   shop: string;
   count: number;
   /** When the oldest was placed. */
-  since: number;
+  oldestAt: number;
   /** When the newest was placed. */
-  latest: number;
+  newestAt: number;
 }
 
 /** One query for every shop that has any. */

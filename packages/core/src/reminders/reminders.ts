@@ -66,7 +66,9 @@ export class Reminders extends Emitter<RemindersEvents> {
 
   /** Every shop that has unconfirmed orders, the longest waiting first. */
   async shops(): Promise<ShopStatus[]> {
-    return [...(await this.#survey.shops()).values()].sort((left, right) => Number(left.since) - Number(right.since));
+    return [...(await this.#survey.shops()).values()].sort(
+      (left, right) => Number(left.oldestAt) - Number(right.oldestAt),
+    );
   }
 
   /** For one shop or, with `{}`, all. It keeps the process alive until the function returned, or `stop()`, is called. */

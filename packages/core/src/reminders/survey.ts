@@ -12,8 +12,8 @@ export interface ShopStatus {
   /** Unconfirmed orders. */
   readonly count: number;
   /** When the oldest and the newest were placed; `null` with no orders. */
-  readonly since: number | null;
-  readonly latest: number | null;
+  readonly oldestAt: number | null;
+  readonly newestAt: number | null;
   /** The oldest has waited past the deadline. */
   readonly overdue: boolean;
 }
@@ -21,7 +21,7 @@ export interface ShopStatus {
 export type Shops = ReadonlyMap<string, ShopStatus>;
 
 export function statusIn(shops: Shops, shop: string): ShopStatus {
-  return shops.get(shop) ?? { shop, count: 0, since: null, latest: null, overdue: false };
+  return shops.get(shop) ?? { shop, count: 0, oldestAt: null, newestAt: null, overdue: false };
 }
 
 /** The one query that all callers share. A failure is shared too, so that an outage brings no storm of queries. */
@@ -69,8 +69,8 @@ export class Survey {
     if (!Array.isArray(rows)) throw input.expected('The answer of waiting', 'a list', rows);
     const dueBy = this.#clock.now() - this.#deadlineMs;
     const shops = new Map<string, ShopStatus>();
-    for (const { shop, count, since, latest } of rows) {
-      const status = { shop: String(shop), count, since, latest, overdue: since <= dueBy };
+    for (const { shop, count, oldestAt, newestAt } of rows) {
+      const status = { shop: String(shop), count, oldestAt, newestAt, overdue: oldestAt <= dueBy };
       if (count > 0) shops.set(status.shop, Object.freeze(status));
     }
     return shops;

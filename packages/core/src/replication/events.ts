@@ -7,14 +7,13 @@ export interface ReplicationAlert {
    * - `lost`: the queue lost messages, and a rewind has been ordered.
    * - `copy`: the source's log could not be trusted or followed, and a fresh copy has been ordered.
    */
-  reason: 'lag' | 'parked' | 'lost' | 'copy';
+  kind: 'lag' | 'parked' | 'lost' | 'copy';
   replicator: string;
   sink: string;
   message: string;
 }
 
 export interface ReplicatorEvents {
-  /** Also logged. With no logger and no listener, it is a process warning. */
   alert: ReplicationAlert;
   /** The lag is back under its limit. */
   recovered: { sink: string };
@@ -28,7 +27,7 @@ export interface ReplicatorEvents {
 
 /** How the parts that serve one sink reach the host. */
 export interface Herald {
-  alert(reason: ReplicationAlert['reason'], message: string): void;
+  alert(kind: ReplicationAlert['kind'], message: string): void;
   tell(event: 'recovered' | 'active' | 'standby'): void;
   written(rows: number): void;
   fault(during: string, error: unknown): void;

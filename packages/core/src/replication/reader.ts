@@ -10,7 +10,7 @@ const MODES = ['auto', 'replica', 'fallback'] as const;
 export type ReadMode = (typeof MODES)[number];
 export type ReadPlace = Exclude<ReadMode, 'auto'>;
 
-export interface ReaderOptions<Query, Value> {
+export interface ReplicaReaderOptions<Query, Value> {
   /** The sink that `replica` reads. Needed if there are several. */
   sink?: string;
   /** The signal fires at `timeoutMs`. */
@@ -23,16 +23,16 @@ export interface ReaderOptions<Query, Value> {
   timeoutMs?: number;
 }
 
-export interface ReaderEvents {
+export interface ReplicaReaderEvents {
   switched: { to: ReadPlace };
   /** The replica failed, and the fallback answered. */
   error: Fault;
 }
 
 /** Reads a sink while it is complete, fresh and answering, and the fallback otherwise. It needs no `start()`. */
-export class Reader<Query, Value> extends Emitter<ReaderEvents> {
+export class ReplicaReader<Query, Value> extends Emitter<ReplicaReaderEvents> {
   readonly #lane: Lane;
-  readonly #options: Required<Omit<ReaderOptions<Query, Value>, 'sink'>>;
+  readonly #options: Required<Omit<ReplicaReaderOptions<Query, Value>, 'sink'>>;
   readonly #modeKey: string;
   #mode: ReadMode = 'auto';
   #place: ReadPlace = 'replica';
@@ -42,7 +42,7 @@ export class Reader<Query, Value> extends Emitter<ReaderEvents> {
   #lookedAt: number = Number.NEGATIVE_INFINITY;
   #looking: Promise<void> | undefined;
 
-  constructor(lane: Lane, options: ReaderOptions<Query, Value>, logger: Logger | undefined) {
+  constructor(lane: Lane, options: ReplicaReaderOptions<Query, Value>, logger: Logger | undefined) {
     super(logger);
     this.#lane = lane;
     this.#modeKey = `${lane.records.prefix}reads`;

@@ -5,10 +5,10 @@ import { invalidInput, isKucunError } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { chunks } from '../support/pages.ts';
 import { Duty } from './duty.ts';
-import type { Herald, ReplicationAlert, ReplicatorEvents } from './events.ts';
+import type { Herald, ReplicatorEvents } from './events.ts';
 import { Lane, type SinkStatus, type WaitOptions } from './lane.ts';
 import { type ReplicatorOptions, type Route, routesOf } from './options.ts';
-import { Reader, type ReaderOptions } from './reader.ts';
+import { ReplicaReader, type ReplicaReaderOptions } from './reader.ts';
 import { REFRESH_IDS_MAX, sinkCopy } from './sink-copy.ts';
 
 const POSITION_LENGTH_MAX = 65_536;
@@ -147,8 +147,8 @@ export class Replicator extends Emitter<ReplicatorEvents> {
   }
 
   /** Reads a sink while it is fresh, and a fallback while it lags or is down. */
-  reader<Query = void, Value = unknown>(options: ReaderOptions<Query, Value>): Reader<Query, Value> {
-    return new Reader(this.#only(input.object(options, 'The options').sink), options, this.logger);
+  reader<Query = void, Value = unknown>(options: ReplicaReaderOptions<Query, Value>): ReplicaReader<Query, Value> {
+    return new ReplicaReader(this.#only(input.object(options, 'The options').sink), options, this.logger);
   }
 
   async #begin(): Promise<Duty[]> {
@@ -185,17 +185,11 @@ export class Replicator extends Emitter<ReplicatorEvents> {
   #heraldOf({ replicator, name: sink }: Route): Herald {
     const subject = `${replicator} (${sink})`;
     return {
-      alert: (reason, text) => this.#alert({ reason, replicator, sink, message: `The replicator ${subject} ${text}` }),
+      alert: (kind, text) => this.alert({ kind, replicator, sink, message: `The replicator ${subject} ${text}` }),
       tell: (event) => this.emit(event, { sink }),
       written: (rows) => this.emit('written', { sink, rows }),
       fault: (during, error) => this.report(`${during} for ${subject}`, error),
     };
-  }
-
-  #alert(alert: ReplicationAlert): void {
-    this.emit('alert', alert);
-    if (this.logger) this.logger.error(`kucun: ${alert.message}`, { reason: alert.reason });
-    else if (!this.listens('alert')) process.emitWarning(alert.message, 'KucunAlert');
   }
 }
 

@@ -18,4 +18,4 @@ export {
   type Tally,
   thousandths,
 } from './rows.ts';
-export type { QueryTerms, SourcePage, SourceRequest } from './source.ts';
+export type { SourcePage, SourceRequest } from './source.ts';

@@ -25,7 +25,7 @@ export class Attempt {
 
   /** `SourceFailed` if every source has. */
   async run(): Promise<void> {
-    const { sources, snapshots, emit, logger } = this.#parts.context;
+    const { sources, snapshots, emit, warn } = this.#parts.context;
     const { row } = this.#task;
     await snapshots.open(row.date);
     // Without a cut a second reading differs from the first, so the old worker's late writes must land in another run.
@@ -37,7 +37,7 @@ export class Attempt {
       } catch (error) {
         if (isKucunError(error, 'JOURNAL_REWOUND') && row.pass) row.pass.cut = null;
         if (!(error instanceof SourceFailed) || !next || this.#signal.aborted) throw error;
-        logger?.warn(`kucun: ${titleOf(row)} falls back from ${source.name} to ${next.name}: ${error.message}`);
+        warn(` ${titleOf(row)} falls back from ${source.name} to ${next.name}: ${error.message}`);
         emit('fallback', { from: source.name, to: next.name, error: error.cause, task: presentTask(row) });
       }
     }
@@ -102,7 +102,7 @@ export class Attempt {
     const name: RunName = { date: this.#task.row.date, run: pass.run };
     const nameSellers = await plans.sellerNamer(request.owner);
     pass.read = await pipe(source.pages(request, pass.checkpoint?.cursor), {
-      writesAtOnce: context.writesAtOnce,
+      writeConcurrency: context.writeConcurrency,
       before: pass.checkpoint?.tally ?? NO_ROWS,
       write: (rows, read) => {
         nameSellers(rows);

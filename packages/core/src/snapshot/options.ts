@@ -20,18 +20,18 @@ export interface SnapshotLimits {
   restartsMax: number;
   /** Of each query to a source. Default 10 seconds. */
   queryTimeoutMs: number;
-  /** Default 3. */
-  queryRetries: number;
+  /** Including the first. Default 4. */
+  queryTries: number;
   /** The wait before a query is sent again, or a failed attempt restarted. It doubles each time. Default 500 ms. */
-  retryDelayMs: number;
+  backoffMs: number;
   /** By what share the rows and stock of a source without a cut may differ from it afterwards. Default 0.02. */
   tolerance: number;
   /** Rows in a query and in a write. Default 2,000. */
   pageSize: number;
   /** Default 4. */
-  writesAtOnce: number;
+  writeConcurrency: number;
   /** Scheduled and restarted tasks that one process works at once. Default 2. */
-  tasksAtOnce: number;
+  taskConcurrency: number;
   /** How long the rows of a replaced run stay for those who were reading them. Default an hour. */
   keepReplacedMs: number;
 }
@@ -54,7 +54,7 @@ export interface SnapshotJobOptions extends Partial<SnapshotLimits> {
 
 export interface SnapshotAlert {
   /** `sources`: all failed. `restarts`: the limit is reached. `validation`: the totals differ. `refused`: it cannot work. */
-  reason: 'sources' | 'restarts' | 'validation' | 'refused';
+  kind: 'sources' | 'restarts' | 'validation' | 'refused';
   message: string;
   task: SnapshotTask;
 }
@@ -65,7 +65,7 @@ export interface SnapshotEvents {
   restart: SnapshotTask;
   fallback: { from: string; to: string; error: unknown; task: SnapshotTask };
   done: SnapshotTask;
-  /** A task has ended without a snapshot. Also logged. */
+  /** A task has ended without a snapshot.  */
   alert: SnapshotAlert;
   error: Fault;
 }
@@ -73,6 +73,8 @@ export interface SnapshotEvents {
 export interface Voice {
   emit<Name extends keyof SnapshotEvents>(name: Name, payload: SnapshotEvents[Name]): void;
   report(during: string, error: unknown): void;
+  alert(alert: SnapshotAlert): void;
+  warn(message: string): void;
 }
 
 /** What the parts of one job share. */
@@ -83,7 +85,6 @@ export interface Context extends Voice, Readonly<SnapshotLimits> {
   readonly snapshots: Snapshots;
   readonly tasks: Tasks;
   readonly queue: Queue | undefined;
-  readonly logger: Logger | undefined;
 }
 
 function limitsOf(options: Partial<SnapshotLimits>): SnapshotLimits {
@@ -94,12 +95,12 @@ function limitsOf(options: Partial<SnapshotLimits>): SnapshotLimits {
     heartbeatMs: input.wait(options.heartbeatMs ?? Math.min(5000, Math.floor(silenceMs / 6)), 'heartbeatMs', 1),
     restartsMax: input.wholeNumber(options.restartsMax ?? 3, 'restartsMax', 0, 1000),
     queryTimeoutMs: input.wait(options.queryTimeoutMs ?? 10_000, 'queryTimeoutMs', 1),
-    queryRetries: input.wholeNumber(options.queryRetries ?? 3, 'queryRetries', 0, 100),
-    retryDelayMs: input.wait(options.retryDelayMs ?? 500, 'retryDelayMs', 0),
+    queryTries: input.wholeNumber(options.queryTries ?? 4, 'queryTries', 1, 100),
+    backoffMs: input.wait(options.backoffMs ?? 500, 'backoffMs', 0),
     tolerance,
     pageSize: input.wholeNumber(options.pageSize ?? 2000, 'pageSize', 1, 10_000),
-    writesAtOnce: input.wholeNumber(options.writesAtOnce ?? 4, 'writesAtOnce', 1, 64),
-    tasksAtOnce: input.wholeNumber(options.tasksAtOnce ?? 2, 'tasksAtOnce', 1, 64),
+    writeConcurrency: input.wholeNumber(options.writeConcurrency ?? 4, 'writeConcurrency', 1, 64),
+    taskConcurrency: input.wholeNumber(options.taskConcurrency ?? 2, 'taskConcurrency', 1, 64),
     keepReplacedMs: input.wait(options.keepReplacedMs ?? 3_600_000, 'keepReplacedMs', 0),
   };
   if (limits.heartbeatMs * 2 > silenceMs) throw invalidInput('silenceMs must be at least twice heartbeatMs.');
@@ -114,7 +115,7 @@ function sourcesOf({ ledger, source, fallback }: SnapshotJobOptions): SnapshotSo
 }
 
 export function contextOf(options: SnapshotJobOptions, voice: Voice): Context {
-  const { snapshots, tasks = memoryTasks(), queue, name = 'default', logger } = options;
+  const { snapshots, tasks = memoryTasks(), queue, name = 'default' } = options;
   return {
     ...voice,
     ...limitsOf(options),
@@ -123,6 +124,5 @@ export function contextOf(options: SnapshotJobOptions, voice: Voice): Context {
     snapshots: input.part(snapshots, 'snapshots'),
     tasks: input.part(tasks, 'tasks'),
     queue: queue === undefined ? queue : input.part(queue, 'queue'),
-    logger,
   };
 }

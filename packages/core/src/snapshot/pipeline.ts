@@ -8,7 +8,7 @@ export interface Checkpoint {
 }
 
 export interface Piping {
-  readonly writesAtOnce: number;
+  readonly writeConcurrency: number;
   /** What came before the first page. */
   readonly before: Tally;
   write(rows: StockRow[], read: Tally): Promise<void>;
@@ -22,7 +22,7 @@ export interface Piping {
  */
 export async function pipe(
   pages: AsyncIterable<SourcePage>,
-  { writesAtOnce, before, write, onWritten }: Piping,
+  { writeConcurrency, before, write, onWritten }: Piping,
 ): Promise<Tally> {
   const underWay: { readonly writing: Promise<void>; readonly checkpoint: Checkpoint }[] = [];
   const finishOldest = async (): Promise<void> => {
@@ -38,7 +38,7 @@ export async function pipe(
       // It is awaited in its turn.
       writing.catch(() => {});
       underWay.push({ writing, checkpoint: { cursor, tally } });
-      if (underWay.length >= writesAtOnce) await finishOldest();
+      if (underWay.length >= writeConcurrency) await finishOldest();
     }
     while (underWay.length > 0) await finishOldest();
     return tally;

@@ -20,7 +20,7 @@ function isFinal(error: unknown): boolean {
 }
 
 export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceRequest['query'] {
-  const retrying = { retries: limits.queryRetries, minTimeout: limits.retryDelayMs, maxTimeout: 60_000, signal };
+  const retrying = { retries: limits.queryTries - 1, minTimeout: limits.backoffMs, maxTimeout: 60_000, signal };
   return async (send, { long } = {}) => {
     const timeoutMs = Math.min(limits.queryTimeoutMs * (long ? LONG_QUERY_FACTOR : 1), 2 ** 31 - 1);
     // A source in memory would otherwise keep the heartbeat and the host's own work waiting.

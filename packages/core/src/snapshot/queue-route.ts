@@ -38,12 +38,12 @@ export class QueueRoute {
 
   /** Writes rows until the signal fires. */
   consume(signal: AbortSignal): Promise<void> {
-    const { pageSize, writesAtOnce, report } = this.#context;
+    const { pageSize, writeConcurrency, report } = this.#context;
     return this.#queue.consume({
       ...this.#name,
       signal,
       batchSizeMax: Math.ceil(pageSize / ROWS_IN_A_MESSAGE),
-      concurrency: writesAtOnce,
+      concurrency: writeConcurrency,
       handle: (batch) => this.#write(batch),
       onError: (error) => report('writing snapshot rows from the queue', error),
     });

@@ -101,7 +101,11 @@ export class SnapshotCopy implements Copy {
       return context.snapshots.write(snapshot, rows, signal);
     };
     try {
-      const read = await pipe(source.pages(request), { writesAtOnce: context.writesAtOnce, before: NO_ROWS, write });
+      const read = await pipe(source.pages(request), {
+        writeConcurrency: context.writeConcurrency,
+        before: NO_ROWS,
+        write,
+      });
       validate({ stored: await context.snapshots.tally(snapshot), read, source: read }, 0);
       await publisher.substitute(damaged.run, { ...snapshot, ...totalsOf(read) });
     } finally {

@@ -13,7 +13,7 @@ import {
   type StockListDifference,
   type StockListQuery,
 } from './differences.ts';
-import { contextOf, type SnapshotEvents, type SnapshotJobOptions } from './options.ts';
+import { contextOf, type SnapshotEvents, type SnapshotJobOptions, type Voice } from './options.ts';
 import { type Parts, partsOf } from './parts.ts';
 import { checkedOwner, type Plans } from './plans.ts';
 import type { GroupTotal, Snapshot } from './port.ts';
@@ -65,7 +65,13 @@ export class SnapshotJob extends Emitter<SnapshotEvents> {
 
   constructor(options: SnapshotJobOptions) {
     super(input.object(options, 'The options').logger);
-    this.#parts = partsOf(contextOf(options, { emit: this.emit.bind(this), report: this.report.bind(this) }));
+    const voice: Voice = {
+      emit: this.emit.bind(this),
+      report: this.report.bind(this),
+      alert: this.alert.bind(this),
+      warn: this.log.bind(this, 'warn'),
+    };
+    this.#parts = partsOf(contextOf(options, voice));
     this.#supervisor = new Supervisor(this.#parts);
     this.#watchdog = new Watchdog(this.#parts, this.#supervisor);
     this.#reader = new Reader(options.snapshots);

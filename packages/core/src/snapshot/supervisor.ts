@@ -16,7 +16,7 @@ const ERROR_LENGTH_MAX = 2000;
 const SILENT = 'Its worker stopped answering.';
 
 /** Undefined for a failure that a restart may mend. */
-function finalReason(error: unknown): SnapshotAlert['reason'] | undefined {
+function finalKind(error: unknown): SnapshotAlert['kind'] | undefined {
   if (error instanceof ValidationFailed) return 'validation';
   if (error instanceof SourceFailed) return 'sources';
   return isKucunError(error, 'INVALID_INPUT') || isKucunError(error, 'CLOSED') ? 'refused' : undefined;
@@ -91,7 +91,7 @@ export class Supervisor {
       stopping.throwIfAborted();
       if (task.row.state === 'done') throw error;
       await this.#fail(task, error);
-      if (finalReason(error) === 'refused') throw error;
+      if (finalKind(error) === 'refused') throw error;
       return presentTask(task.row);
     } finally {
       over.abort();
@@ -101,7 +101,7 @@ export class Supervisor {
   }
 
   #attempts(task: HeldTask, signal: AbortSignal): Promise<void> {
-    const { restartsMax, retryDelayMs, emit } = this.#parts.context;
+    const { restartsMax, backoffMs, emit } = this.#parts.context;
     const { row } = task;
     const attempt = async (number: number): Promise<void> => {
       if (number > 1) {
@@ -114,12 +114,12 @@ export class Supervisor {
     };
     return pRetry(attempt, {
       retries: Math.max(0, restartsMax - row.restarts),
-      minTimeout: retryDelayMs,
+      minTimeout: backoffMs,
       maxTimeout: 60_000,
       signal,
       shouldRetry({ error }): boolean {
         row.error = messageOf(error).slice(0, ERROR_LENGTH_MAX);
-        return finalReason(error) === undefined;
+        return finalKind(error) === undefined;
       },
     });
   }
@@ -145,23 +145,18 @@ export class Supervisor {
   async #fail(task: HeldTask, error: unknown): Promise<void> {
     const { publisher, context } = this.#parts;
     const { row } = task;
-    const reason = finalReason(error) ?? 'restarts';
+    const kind = finalKind(error) ?? 'restarts';
     const unrecorded = (cause: unknown): void => context.report(`recording the failure of ${titleOf(row)}`, cause);
     try {
-      await this.#end(
-        task,
-        reason === 'validation' ? 'invalid' : 'failed',
-        messageOf(error).slice(0, ERROR_LENGTH_MAX),
-      );
+      await this.#end(task, kind === 'validation' ? 'invalid' : 'failed', messageOf(error).slice(0, ERROR_LENGTH_MAX));
       await publisher.abandon(row.date, row.pass);
     } catch (cause) {
       task.lost.throwIfAborted();
       // The outage that failed the task may be that of `tasks`, and must still raise its alert.
       unrecorded(cause);
     }
-    const message = `Nothing was published for ${titleOf(row)} (${reason}): ${row.error}`;
-    context.logger?.error(`kucun: ${message}`, { reason });
-    context.emit('alert', { reason, message, task: presentTask(row) });
+    const message = `Nothing was published for ${titleOf(row)} (${kind}): ${row.error}`;
+    context.alert({ kind, message, task: presentTask(row) });
   }
 
   async #end(task: HeldTask, state: TaskRow['state'], error: string | null): Promise<void> {

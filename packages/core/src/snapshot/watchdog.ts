@@ -79,7 +79,7 @@ export class Watchdog {
       );
     }
     for await (const task of board.unattended(now)) {
-      if (!this.#shift || this.#working.size >= context.tasksAtOnce) return;
+      if (!this.#shift || this.#working.size >= context.taskConcurrency) return;
       if (!this.#working.has(task.id)) this.#adopt(task, this.#shift.stop.signal);
     }
   }

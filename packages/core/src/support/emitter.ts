@@ -18,7 +18,7 @@ export interface Fault {
 export type Listener<Payload> = (payload: Payload) => unknown;
 
 /** Typed events whose listeners can neither break the work that raised them nor silence each other. */
-export class Emitter<Events extends { error: Fault }> {
+export class Emitter<Events extends { error: Fault; alert?: unknown }> {
   readonly #events: EventEmitter = new EventEmitter();
   protected readonly logger: Logger | undefined;
 
@@ -42,7 +42,7 @@ export class Emitter<Events extends { error: Fault }> {
 
   protected emit<Name extends keyof Events & string>(name: Name, payload: Events[Name]): void {
     const failed = (error: unknown): void => {
-      if (name === 'error') this.#log({ during: 'a listener of error', error });
+      if (name === 'error') this.log('error', `a listener of error failed: ${messageOf(error)}`, { error });
       else this.report(`a listener of ${name}`, error);
     };
     for (const listener of this.#events.listeners(name) as Listener<Events[Name]>[]) {
@@ -57,15 +57,26 @@ export class Emitter<Events extends { error: Fault }> {
 
   /** Tells the host's logger and `error` listeners. */
   protected report(during: string, error: unknown): void {
-    this.#log({ during, error });
+    this.log('error', `${during} failed: ${messageOf(error)}`, { error });
     this.emit('error', { during, error });
   }
 
-  #log({ during, error }: Fault): void {
+  /** Tells the host's logger and `alert` listeners. With neither it is a process warning, so that none goes unheard. */
+  protected alert(alert: Events['alert'] & { kind: string; message: string }): void {
+    this.log('error', alert.message, { kind: alert.kind });
+    this.warnIfUnheard(alert.message, 'alert');
+    this.emit('alert', alert);
+  }
+
+  protected warnIfUnheard(message: string, ...names: (keyof Events & string)[]): void {
+    if (!this.logger && !names.some((name) => this.listens(name))) process.emitWarning(message, 'KucunAlert');
+  }
+
+  protected log(level: keyof Logger, message: string, details?: object): void {
     try {
-      this.logger?.error(`kucun: ${during} failed: ${messageOf(error)}`, { error });
+      this.logger?.[level](`kucun: ${message}`, details);
     } catch {
-      // A broken logger leaves nobody to tell, and must not fail a write that stands.
+      // A broken logger leaves nobody to tell, and must not fail work that stands.
     }
   }
 }

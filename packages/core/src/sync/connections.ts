@@ -130,7 +130,7 @@ export class Connections {
     if (performance.now() - (this.#alertedAt.get(platform) ?? -Infinity) < ALERT_EVERY_MS) return;
     this.#alertedAt.set(platform, performance.now());
     const text = `${platform} refuses this account with ${code}: ${message}`;
-    this.#context.emit('alert', { kind: 'account', platform, shop, message: text });
+    this.#context.alert({ kind: 'account', platform, shop, message: text });
   }
 
   /** By shop; `''` is the whole account. */
@@ -152,7 +152,7 @@ export class Connections {
       if (tokens.canRenew(token)) await tokens.current(shop, report).catch(report);
       else if (expiresAt - Date.now() < EXPIRY_WARNING_MS) {
         const message = `A token of ${platform} ends at ${new Date(expiresAt).toISOString()}. Store a new one.`;
-        this.#context.emit('alert', { kind: 'token-expiring', platform, shop: shop || undefined, message });
+        this.#context.alert({ kind: 'token-expiring', platform, shop: shop || undefined, message });
       }
     }
   }

@@ -1,5 +1,5 @@
 import type { Tasks } from '../tasks/tasks.ts';
-import type { SyncCounters, SyncEvents } from './events.ts';
+import type { SyncAlert, SyncCounters, SyncEvents } from './events.ts';
 import type { SyncSettings } from './options.ts';
 import type { Slot } from './slot.ts';
 import type { Table } from './table.ts';
@@ -15,6 +15,7 @@ export interface Context {
   count(platform: string, counter: keyof SyncCounters, by?: number): void;
   emit<Name extends keyof SyncEvents>(name: Name, payload: SyncEvents[Name]): void;
   report(during: string, error: unknown): void;
+  alert(alert: SyncAlert): void;
 }
 
 /** Reads again only when the last value is older than `maxAgeMs`. Failures are not kept. */

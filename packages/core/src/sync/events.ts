@@ -27,7 +27,7 @@ export interface SyncEvents {
   /** `lagMs` is how long the oldest of the items had been queued. */
   delivered: { platform: string; shop: string; operation: Operation; items: number; lagMs: number };
   failure: SyncFailure;
-  /** Logged as a warning if nobody listens. */
+
   alert: SyncAlert;
   active: { token: number };
   standby: { reason: 'stopped' | 'lost' | 'failed' };

@@ -149,10 +149,10 @@ export class Follower {
 
   /** Any level may now differ from what was pushed. What the platforms have is still known, so only differences are sent. */
   async #startAgain(signal: AbortSignal): Promise<void> {
-    const { slots, settings, emit } = this.#context;
+    const { slots, settings, alert } = this.#context;
     const head = await settings.ledger.journal.head();
     const message = "The ledger's journal has gone back in time. Every link is compared with the ledger again.";
-    emit('alert', { kind: 'journal-rewound', message });
+    alert({ kind: 'journal-rewound', message });
     this.#valuer.forget();
     for await (const page of slots.scan(prefixOf('item'))) {
       signal.throwIfAborted();

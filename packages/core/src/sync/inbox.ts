@@ -131,7 +131,7 @@ export class Inbox {
       this.#context.report(`handling ${platform}'s order ${orderId}`, error);
       if (tries + 1 === TRIES_BEFORE_ALERT) {
         const text = `A message about ${platform}'s order ${orderId} keeps failing: ${change.error}`;
-        this.#context.emit('alert', { kind: 'order-stuck', platform, orderId, message: text });
+        this.#context.alert({ kind: 'order-stuck', platform, orderId, message: text });
       }
     }
     const dueAt = (await this.#context.now()) + waitMs;

@@ -240,7 +240,7 @@ export class OrderDesk {
     more: Partial<SyncAlert> = {},
   ): void {
     const { orderId } = message;
-    this.#context.emit('alert', {
+    this.#context.alert({
       kind,
       platform,
       shop,

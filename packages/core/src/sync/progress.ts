@@ -28,7 +28,7 @@ export interface PlatformStatus extends SyncCounters {
 
 export interface SyncStatus {
   /** Whether any process is the active worker. */
-  running: boolean;
+  active: boolean;
   /** The age of the oldest journal entry that is not yet queued. */
   journalLagMs: number;
   platforms: PlatformStatus[];
@@ -60,7 +60,7 @@ export class Progress {
     this.#isStarted = isStarted;
   }
 
-  async isRunning(): Promise<boolean> {
+  async isActive(): Promise<boolean> {
     return (await this.#context.settings.tasks.holder(this.#context.settings.name)) !== undefined;
   }
 
@@ -89,7 +89,7 @@ export class Progress {
       signal?.throwIfAborted();
       const askedAt = performance.now();
       if (await isDone()) return;
-      if (this.#isStarted() || (await this.isRunning())) seenAt = performance.now();
+      if (this.#isStarted() || (await this.isActive())) seenAt = performance.now();
       // A standby looks once a second.
       if (performance.now() - seenAt > 2000) {
         throw new KucunError(
@@ -102,8 +102,8 @@ export class Progress {
   }
 
   async status(platforms: readonly string[], counters: ReadonlyMap<string, SyncCounters>): Promise<SyncStatus> {
-    const [running, { oldestAt }, now] = await Promise.all([
-      this.isRunning(),
+    const [active, { oldestAt }, now] = await Promise.all([
+      this.isActive(),
       this.#follower.backlog(),
       this.#context.now(),
     ]);
@@ -112,7 +112,7 @@ export class Progress {
       ...(counters.get(platform) ?? NO_COUNTS),
     });
     return {
-      running,
+      active,
       journalLagMs: Math.max(0, now - (oldestAt ?? now)),
       platforms: await Promise.all(platforms.map(statusOf)),
     };

@@ -188,7 +188,7 @@ export class Shelves {
     if (suspects.length === 0) return { checked: expected.length, differences: [] };
     // A sale whose push is still on its way has lowered the shelf; raising it again would sell those goods twice.
     await sleep(context.settings.settleMs, undefined, { signal });
-    if (await this.#parts.progress.isRunning()) await this.#parts.progress.queued({ signal });
+    if (await this.#parts.progress.isActive()) await this.#parts.progress.queued({ signal });
     const drift = await this.#unmoved(gateway, suspects);
     const parcels = repair && drift.length > 0 ? await this.#parts.deliveries.deliver(gateway, drift) : [];
     const repaired = new Set(parcels.filter(({ state }) => state === 'delivered').map(({ itemId }) => itemId));

@@ -8,7 +8,7 @@ import { Calls, type SyncCall, type SyncCallOptions, type SyncItemResult } from 
 import { Connections } from './connections.ts';
 import { type Context, sharedClock } from './context.ts';
 import { Deliveries } from './delivery.ts';
-import type { SyncAlert, SyncCounters, SyncEvents } from './events.ts';
+import type { SyncCounters, SyncEvents } from './events.ts';
 import { Failures } from './failures.ts';
 import { Follower } from './follower.ts';
 import { Inbox, type StuckOrder } from './inbox.ts';
@@ -185,11 +185,9 @@ export class SyncClient extends Emitter<SyncEvents> {
         counters[counter] += by;
         this.#counters.set(platform, counters);
       },
-      emit: (name, payload) => {
-        if (name !== 'alert' || this.listens(name)) this.emit(name, payload);
-        else this.logger?.warn(`kucun: ${(payload as SyncAlert).message}`, payload);
-      },
-      report: (during, error) => this.report(during, error),
+      emit: this.emit.bind(this),
+      report: this.report.bind(this),
+      alert: this.alert.bind(this),
     };
   }
 }

@@ -59,7 +59,7 @@ export async function perform(shift: Shift, lease: HeldLease, work: () => unknow
 }
 
 /** A loop that survives faults, and keeps the process alive from `start()` to `stop()`. */
-export abstract class Worker<Events extends { error: Fault }> extends Emitter<Events> {
+export abstract class Worker<Events extends { error: Fault; alert?: unknown }> extends Emitter<Events> {
   protected readonly rows: Rows;
   protected readonly ttlMs: number;
   protected readonly pollMs: number;

@@ -1,14 +1,8 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import {
-  type ConsumeOptions,
-  isKucunError,
-  type NewMessage,
-  partitionOf,
-  type Queue,
-  type QueueMessage,
-} from '@kucun/core';
+import { type ConsumeOptions, isKucunError, type NewMessage, type Queue, type QueueMessage } from '@kucun/core';
+import { partitionOf } from '@kucun/core/adapter';
 import type { ConformanceCase } from '../conformance-case.ts';
 import { eventually } from '../waiting.ts';
 

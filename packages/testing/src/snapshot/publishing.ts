@@ -128,10 +128,10 @@ export const publishingCases: Cases = {
     await scene.receive({ A: 1 });
     const write: Snapshots['write'] = (name, rows) => scene.snapshots.write(name, rows.slice(1));
     const job = scene.newJob({ snapshots: meddled(scene.snapshots, { write }) });
-    const reasons: string[] = [];
-    job.on('alert', ({ reason }) => reasons.push(reason));
+    const kinds: string[] = [];
+    job.on('alert', ({ kind }) => kinds.push(kind));
     assert.equal((await job.run({ date })).state, 'invalid');
-    assert.deepEqual([reasons, await scene.stock()], [['validation'], ['A=1', 'B=2']]);
+    assert.deepEqual([kinds, await scene.stock()], [['validation'], ['A=1', 'B=2']]);
   },
 
   async 'rows that are sent twice through a queue count once'(scene) {

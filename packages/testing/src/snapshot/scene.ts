@@ -70,7 +70,7 @@ export class Scene {
       ledger: options.source ? undefined : ledger,
       snapshots,
       tasks,
-      retryDelayMs: 0,
+      backoffMs: 0,
       ...options,
     });
     this.#jobs.push(job);
