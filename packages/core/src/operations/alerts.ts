@@ -7,7 +7,7 @@ import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
 import { messageOf } from '../support/errors.ts';
 import type { SyncAlert } from '../sync/events.ts';
 import type { Parts } from './parts.ts';
-import { type Source, Subscriptions } from './subscriptions.ts';
+import { Subscriptions } from './subscriptions.ts';
 
 type Of<Part, Kind, Detail> = { part: Part; kind: Kind; message: string; detail: Detail };
 
@@ -58,23 +58,30 @@ function forwardLedgerAlerts({ ledger }: Parts, all: Subscriptions, raise: (aler
 
 export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
   const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
-  function forward(part: Alert['part'], source: Source | undefined): void {
-    all.on(source, 'alert', (detail: Pick<Alert, 'kind' | 'message'>) =>
-      raise({ part, kind: detail.kind, message: detail.message, detail } as Alert),
-    );
-    all.on(source, 'error', (detail: Fault) => {
+  const alerts =
+    (part: Alert['part']) =>
+    (detail: Pick<Alert, 'kind' | 'message'>): void =>
+      raise({ part, kind: detail.kind, message: detail.message, detail } as Alert);
+  const faults =
+    (part: Alert['part']) =>
+    (detail: Fault): void => {
       // A loss has its own alert.
       if ((detail.error as { missing?: unknown } | undefined)?.missing) return;
       raise({ part, kind: 'fault', message: `${detail.during} failed: ${messageOf(detail.error)}`, detail });
-    });
-  }
+    };
   forwardLedgerAlerts(parts, all, raise);
-  forward('ledger', ledger);
-  forward('reconciler', reconciler);
-  forward('sync', sync);
-  forward('snapshots', snapshotJob);
-  forward('reminders', reminders);
-  for (const replicator of replicators) forward('replicator', replicator);
+  all.on(ledger, 'error', faults('ledger'));
+  all.on(reconciler, 'alert', alerts('reconciler'));
+  all.on(reconciler, 'error', faults('reconciler'));
+  all.on(sync, 'alert', alerts('sync'));
+  all.on(sync, 'error', faults('sync'));
+  all.on(snapshotJob, 'alert', alerts('snapshots'));
+  all.on(snapshotJob, 'error', faults('snapshots'));
+  all.on(reminders, 'error', faults('reminders'));
+  for (const replicator of replicators) {
+    all.on(replicator, 'alert', alerts('replicator'));
+    all.on(replicator, 'error', faults('replicator'));
+  }
 }
 
 /** Each alert also goes to the logger. With no logger and no listener, it is a process warning. */

@@ -1,6 +1,6 @@
 import type { Listener } from '../support/emitter.ts';
 
-export interface Source<Name = string, Payload = never> {
+interface Source<Name, Payload> {
   on(name: Name, listener: Listener<Payload>): unknown;
   off(name: Name, listener: Listener<Payload>): unknown;
 }
