@@ -24,7 +24,7 @@ export interface TableDefinition extends TableName {
   readonly history?: TableName;
 }
 
-export function quoted(name: string): string {
+function quoted(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
 }
 

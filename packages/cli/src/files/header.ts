@@ -31,7 +31,7 @@ export function simplified(header: string): string {
 }
 
 /** The places in `cells` that the column may be at. */
-export function candidates(column: Column, cells: readonly string[]): number[] {
+function candidates(column: Column, cells: readonly string[]): number[] {
   const { named } = column;
   const placesOf = (fits: (cell: string) => boolean): number[] => cells.flatMap((cell, at) => (fits(cell) ? [at] : []));
   const groups = named === undefined ? column.spellings : [[named]];

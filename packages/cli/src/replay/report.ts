@@ -5,7 +5,7 @@ import type { Movement, Shelf } from './orders.ts';
 
 const LISTED_MAX = 5;
 
-export interface Refusal {
+interface Refusal {
   order: string;
   location: string;
   shortages: Shortage[];

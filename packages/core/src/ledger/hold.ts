@@ -80,7 +80,7 @@ export function writeHold(key: string, version: number, hold: Hold): StoredRecor
   return { key, version, dueAt: hold.state === 'held' ? hold.expiresAt : null, body };
 }
 
-export const NO_KITS: Recipes = new Map();
+const NO_KITS: Recipes = new Map();
 
 export function kitsOf({ terms }: Hold): Recipes {
   return terms?.kits ? new Map(terms.kits) : NO_KITS;

@@ -1,7 +1,7 @@
 import { soonestTokenEnd } from './health.ts';
 import type { Vitals } from './vitals.ts';
 
-export type Sample = readonly [value: number | undefined, ...labels: string[]];
+type Sample = readonly [value: number | undefined, ...labels: string[]];
 
 export interface GaugeDefinition {
   readonly name: string;

@@ -16,7 +16,7 @@ const ROWS_MAX = 1000;
 export type PartName =
   'ledger' | 'transfers' | 'tasks' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders';
 
-export interface Probe {
+interface Probe {
   part: PartName;
   /** A replicator's name, or a store's under a router. */
   subject?: string;

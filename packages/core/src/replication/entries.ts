@@ -64,7 +64,7 @@ function removal(route: Route, { id, table }: Change, last: Row | null | undefin
 }
 
 /** Undefined if the change does not concern the sink. */
-export function entryOf(route: Route, change: Change): Entry | undefined {
+function entryOf(route: Route, change: Change): Entry | undefined {
   const { op, id } = change;
   if (op === 'delete' || (op === 'move' && !route.keepMoved)) return removal(route, change, change.row);
   try {

@@ -34,7 +34,7 @@ export interface Flight {
 }
 
 /** A request got no answer, and may land after newer ones. */
-export interface Doubt {
+interface Doubt {
   readonly since: number;
   /** As JSON, if every such request had the same. */
   readonly value?: string;

@@ -23,7 +23,7 @@ export interface KitIndex {
   readonly kits: ReadonlyMap<string, readonly string[]>;
 }
 
-export function withoutLocation(owner: string, item: Omit<Line, 'quantity'>): string {
+function withoutLocation(owner: string, item: Omit<Line, 'quantity'>): string {
   return ownerPrefix(owner) + input.item(item);
 }
 

@@ -49,7 +49,7 @@ export interface JobRow extends Job, Claimed {
   readonly keepMs: number;
 }
 
-export function jobKey({ queue, id }: JobName): string {
+function jobKey({ queue, id }: JobName): string {
   return `j${JSON.stringify(queue)}${id}`;
 }
 
