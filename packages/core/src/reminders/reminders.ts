@@ -122,12 +122,14 @@ export class Reminders extends Emitter<RemindersEvents> {
   }
 
   async #watch(signal: AbortSignal, visit: (shops: Shops) => unknown): Promise<void> {
-    while (!signal.aborted) {
+    for (let last: unknown; !signal.aborted; ) {
       const shops = await this.#survey.shops().catch((error: unknown) => {
         if (!this.#failing) this.report('looking for unconfirmed orders', error);
       });
       this.#failing = !shops;
-      if (shops && !signal.aborted) await visit(shops);
+      // A timer may fire a moment early, and an old look would not show who is overdue by now.
+      if (shops && shops !== last && !signal.aborted) await visit(shops);
+      last = shops;
       await pause(this.#survey.freshMs, signal);
     }
   }
