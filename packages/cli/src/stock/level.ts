@@ -1,4 +1,5 @@
 import type { LevelQuery, LevelRow, StockLedger } from '@kucun/core';
+import { chunks, input } from '@kucun/core/adapter';
 import type { SetupFlags } from '../config/flags.ts';
 import { withSetup } from '../config/setup.ts';
 import { formatTable, report, warn } from '../terminal.ts';
@@ -11,7 +12,8 @@ export async function levelsOf(ledger: StockLedger, sku: string, flags: LevelFla
   if (location !== undefined) return ledger.levels([{ owner, location, sku, grade, type, status }]);
   const levels: LevelRow[] = [];
   for await (const level of ledger.scan({ owner, sku, grade, type, status })) levels.push(level);
-  return levels;
+  // A scan gives what is stored, and the SKU may be a kit by now.
+  return (await Promise.all(chunks(levels, input.LINES_MAX).map((some) => ledger.levels(some)))).flat();
 }
 
 export function warnUnseen(sku: string): void {

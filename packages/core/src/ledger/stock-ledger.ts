@@ -179,7 +179,7 @@ export class StockLedger {
     );
   }
 
-  /** Every level that has been seen, of every owner unless the filter names one. */
+  /** Every stored level, of every owner unless the filter names one. Kits are not derived, so sums count no part twice. */
   async *scan(filter: Readings.LevelFilter = {}): AsyncGenerator<Readings.LevelRow> {
     await this.#calls.run(async () => this.#beforeReadAt(input.object(filter, 'The filter').location));
     for await (const page of this.#calls.iterate(() => scanLevels(this.store, filter))) {

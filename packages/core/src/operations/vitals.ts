@@ -1,6 +1,6 @@
 import type { ReconciliationReport } from '../reconciler/report.ts';
 import type { SinkStatus } from '../replication/lane.ts';
-import { membersOf } from '../routing/members.ts';
+import { databasesOf } from '../routing/members.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
 import { messageOf, withoutSecrets } from '../support/errors.ts';
@@ -60,13 +60,12 @@ export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vital
     reads.push(read().then(done, failed));
   }
 
-  const names = [...(ledger.store.routing?.stores.keys() ?? [])];
-  for (const [index, store] of membersOf(ledger.store).entries()) {
+  for (const [name, store] of databasesOf(ledger.store)) {
     // No cache answers for a reader's cursor.
     probe(
       'ledger',
       () => Promise.all([store.journal.loadCursor('health'), store.ping?.()]).then(() => ({})),
-      names[index],
+      name ?? undefined,
     );
   }
   probe('transfers', async () => ({

@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import { sharedRuns } from '../support/batcher.ts';
+import { isKucunError } from '../support/errors.ts';
 import { onAbort } from '../support/waiting.ts';
 import type { Lease } from '../tasks/lease.ts';
 import { type Line, Runner } from './errands.ts';
@@ -18,6 +20,7 @@ const MARK_EVERY_MS = 30_000;
 const SINK_CHECK_EVERY_MS = 10_000;
 const HEARTBEATS_OPEN_MAX = 60;
 const DRAIN_MS = 5000;
+const THROUGH_OUTAGES = { retries: Number.POSITIVE_INFINITY, minTimeout: 100, maxTimeout: 2000 };
 
 function directOutlet(lane: Lane): Outlet {
   return { concurrency: 3, send: (entries) => lane.write(entries), arrived: async () => {} };
@@ -116,7 +119,7 @@ export class Run {
     };
     for (; ; await sleep(lane.route.heartbeatMs, undefined, { signal })) {
       const now = await lane.route.tasks.now();
-      const head = await session.head();
+      const head = await this.#throughOutages(() => session.head(), signal);
       if (open === HEARTBEATS_OPEN_MAX) continue;
       open++;
       this.#spawn(travel(now, head));
@@ -172,9 +175,23 @@ export class Run {
       await this.#saves.call();
       await this.#line.lane.records.advance(key, order.token, errand, this.#lease);
     };
-    const work = new Runner(this.#line, withdrawn.signal, save).run(order).then(() => save(undefined));
+    const runner = new Runner(this.#line, withdrawn.signal, save);
+    const work = this.#throughOutages(() => runner.run(order), withdrawn.signal).then(() => save(undefined));
     this.#spawn(work, withdrawn.signal);
     return withdrawn;
+  }
+
+  /** Waits for a server that is down, where ending the run would also stop the changes of the others. */
+  #throughOutages<Result>(work: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    const { lane, session, outbox } = this.#line;
+    if (!session.followsThroughOutages) return work();
+    const shouldRetry = ({ error, attemptNumber }: { error: Error; attemptNumber: number }): boolean => {
+      if (!isKucunError(error, 'UNAVAILABLE')) return false;
+      if (attemptNumber === 1) lane.herald.fault('replicating', error);
+      outbox.open();
+      return true;
+    };
+    return pRetry(work, { ...THROUGH_OUTAGES, signal, shouldRetry });
   }
 
   async #watchSink(): Promise<void> {

@@ -46,6 +46,8 @@ export interface SourceSession {
   /** The server. Another one may lack the last transactions of this one. */
   readonly origin: string;
   readonly fields: Fields;
+  /** It has several servers and gives rows as they are now. `follow` goes on while other calls throw `UNAVAILABLE`. */
+  readonly followsThroughOutages?: boolean;
   /** The position behind all that a read begun after this call is sure to see. */
   head(): Promise<string>;
   /** Whether `position` is at or past `other`. */

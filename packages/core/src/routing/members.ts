@@ -6,6 +6,11 @@ export function membersOf(store: LedgerStore): [LedgerStore, ...LedgerStore[]] {
   return store.routing ? ([...store.routing.stores.values()] as [LedgerStore, ...LedgerStore[]]) : [store];
 }
 
+/** As `membersOf`, by their names; `null` where there is no router. */
+export function databasesOf(store: LedgerStore): ReadonlyMap<string | null, LedgerStore> {
+  return store.routing?.stores ?? new Map([[null, store]]);
+}
+
 export function storeOf(store: LedgerStore, location: string): LedgerStore {
   return store.routing?.storeOf(location) ?? store;
 }

@@ -1,6 +1,7 @@
 import { availableOf, fromScaled } from '../ledger/quantity.ts';
 import { ownerPrefixes } from '../ledger/scan.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
+import { databasesOf } from '../routing/members.ts';
 import { parseCursor } from '../store/cursor.ts';
 import { locationOfLevel, locationPart, ownerPrefix, parseLevelKey } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
@@ -75,7 +76,7 @@ export class LedgerSource implements SnapshotSource {
 
   constructor(ledger: StockLedger) {
     this.#ledger = ledger;
-    this.#stores = ledger.store.routing?.stores ?? new Map([[null, ledger.store]]);
+    this.#stores = databasesOf(ledger.store);
   }
 
   /** A reading of its own, so that it also shows what the copy has got wrong. */

@@ -2,7 +2,7 @@ import { toEntry } from '../ledger/present.ts';
 import type { Entry } from '../ledger/readings.ts';
 import type { NewMessage } from '../queue/port.ts';
 import { decodePostings, encodePostings } from '../store/codec.ts';
-import type { LedgerStore, PlacedPosting, Posting } from '../store/port.ts';
+import type { PlacedPosting, Posting } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 
 export const DEFAULT_TOPIC = 'stock-events';
@@ -15,10 +15,6 @@ export interface StockEvent extends Entry {
   position: number;
   /** For `restoreLedger`: the entry in its stored form, with its holds and used ids. */
   stored: string;
-}
-
-export function databasesOf(store: LedgerStore): ReadonlyMap<string | null, LedgerStore> {
-  return store.routing?.stores ?? new Map([[null, store]]);
 }
 
 /** A database's events share a partition, so that what a consumer has seen is always a state that the ledger was in. */

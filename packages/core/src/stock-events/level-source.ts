@@ -1,7 +1,7 @@
 import { toLevelRow } from '../ledger/present.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import type { Change, ChangeBatch, Fields, RowPage, Shape, Source, SourceSession } from '../replication/source.ts';
-import { membersOf } from '../routing/members.ts';
+import { membersOf, storeOf } from '../routing/members.ts';
 import { parseCursor } from '../store/cursor.ts';
 import { locationOfLevel } from '../store/keys.ts';
 import type { LedgerStore } from '../store/port.ts';
@@ -12,6 +12,7 @@ import { pause } from '../support/waiting.ts';
 
 const PAGE_SIZE = 2000;
 const POLL_MS = 50;
+const AFTER_OUTAGE_MS = 500;
 
 const FIELDS: Fields = {
   owner: 'text',
@@ -35,6 +36,14 @@ export interface LedgerLevelsOptions extends Shape {
   ledger: StockLedger;
 }
 
+/** One look at the journal of one database. */
+interface Step {
+  readonly member: number;
+  readonly moved?: { readonly cursor: string; readonly changes: Change[] };
+  /** Before the next. */
+  readonly waitMs: number;
+}
+
 async function rowsOf(store: LedgerStore, keys: readonly string[]): Promise<Change[]> {
   const rows: Change[] = [];
   for (const some of chunks(keys, PAGE_SIZE)) {
@@ -55,12 +64,14 @@ function isRewound(error: unknown): true {
 class LevelSession implements SourceSession {
   readonly origin: string = 'ledger';
   readonly fields: Fields = FIELDS;
+  readonly followsThroughOutages: boolean;
   readonly #store: LedgerStore;
   readonly #members: readonly LedgerStore[];
 
   constructor(store: LedgerStore) {
     this.#store = store;
     this.#members = membersOf(store);
+    this.followsThroughOutages = this.#members.length > 1;
   }
 
   async head(): Promise<string> {
@@ -76,24 +87,34 @@ class LevelSession implements SourceSession {
   async canFollow(position: string): Promise<boolean> {
     const cursors = position.split(' ');
     if (cursors.length !== this.#members.length) return false;
-    const reads = this.#members.map(({ journal }, index) => journal.read(cursors[index] as string, 1));
+    const reads = this.#members.map(({ journal }, index) =>
+      this.#unlessDown(journal.read(cursors[index] as string, 1)),
+    );
     return (await Promise.all(reads).catch(isRewound)) !== true;
   }
 
+  /** Each database is read at its own pace, so that one which is slow or down holds up no other. */
   async *follow(position: string, signal: AbortSignal): AsyncGenerator<ChangeBatch> {
     const cursors = position.split(' ');
+    const steps = new Map<number, Promise<Step>>();
+    const begin = (member: number, waitMs: number): void => {
+      const step = pause(waitMs, signal).then(() => this.#step(member, cursors[member] as string, signal));
+      // It may fail after the caller has left.
+      step.catch(() => {});
+      steps.set(member, step);
+    };
+    for (const member of cursors.keys()) begin(member, 0);
     while (!signal.aborted) {
-      let more = false;
-      for (const [index, store] of this.#members.entries()) {
-        const page = await store.journal.read(cursors[index] as string, PAGE_SIZE).catch(isRewound);
-        if (page === true) return yield { changes: [], outdated: "the ledger's database went back in time" };
-        if (page.postings.length === 0) continue;
-        more ||= page.postings.length === PAGE_SIZE;
-        cursors[index] = page.cursor;
-        const keys = new Set(page.postings.flatMap(({ posting }) => posting.changes.map(({ key }) => key)));
-        yield { changes: await rowsOf(store, [...keys]), position: cursors.join(' ') };
+      const step = await Promise.race(steps.values()).catch(isRewound);
+      if (step === true) return yield { changes: [], outdated: "the ledger's database went back in time" };
+      const { member, waitMs, moved } = step;
+      if (moved) {
+        cursors[member] = moved.cursor;
+        yield { changes: moved.changes, position: cursors.join(' ') };
       }
-      await pause(more ? 0 : POLL_MS, signal);
+      // To the back, or a busy database would always win the race.
+      steps.delete(member);
+      begin(member, waitMs);
     }
   }
 
@@ -103,14 +124,31 @@ class LevelSession implements SourceSession {
   }
 
   async fetch(ids: readonly string[]): Promise<Change[]> {
-    const { routing } = this.#store;
     // The index may hold documents that are none of ours.
     const keys = ids.filter((id) => id.split('|').length >= 3);
-    const byStore = groupBy(keys, (key) => routing?.storeOf(locationOfLevel(key)) ?? this.#store);
+    const byStore = groupBy(keys, (key) => storeOf(this.#store, locationOfLevel(key)));
     return (await Promise.all(Array.from(byStore, ([store, some]) => rowsOf(store, some)))).flat();
   }
 
   async close(): Promise<void> {}
+
+  async #step(member: number, after: string, signal: AbortSignal): Promise<Step> {
+    const store = this.#members[member] as LedgerStore;
+    const read = async (): Promise<Step> => {
+      const { postings, cursor } = await store.journal.read(after, PAGE_SIZE);
+      const keys = new Set(postings.flatMap(({ posting }) => posting.changes.map(({ key }) => key)));
+      const moved = postings.length > 0 ? { cursor, changes: await rowsOf(store, [...keys]) } : undefined;
+      return { member, moved, waitMs: postings.length < PAGE_SIZE ? POLL_MS : 0 };
+    };
+    return (!signal.aborted && (await this.#unlessDown(read()))) || { member, waitMs: AFTER_OUTAGE_MS };
+  }
+
+  #unlessDown<Result>(reading: Promise<Result>): Promise<Result | undefined> {
+    return reading.catch((error: unknown) => {
+      if (this.followsThroughOutages && isKucunError(error, 'UNAVAILABLE')) return undefined;
+      throw error;
+    });
+  }
 }
 
 /** A replicator's source with a row for each level, as `ledger.scan()` gives it. It needs no binlog. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import { checkedQueueName } from '../queue/log-queue.ts';
 import type { Queue } from '../queue/port.ts';
+import { databasesOf } from '../routing/members.ts';
 import { parseCursor } from '../store/cursor.ts';
 import { JOURNAL_START, type LedgerStore } from '../store/port.ts';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
@@ -9,7 +10,7 @@ import * as input from '../support/input.ts';
 import { pause } from '../support/waiting.ts';
 import type { Leader } from '../tasks/leader.ts';
 import type { Tasks } from '../tasks/tasks.ts';
-import { DEFAULT_TOPIC, databasesOf, toMessage } from './event.ts';
+import { DEFAULT_TOPIC, toMessage } from './event.ts';
 
 const PAGE_SIZE = 1000;
 const POLL_MS = 50;

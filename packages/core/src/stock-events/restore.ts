@@ -1,4 +1,5 @@
 import type { GroupName, Queue, QueueBatch } from '../queue/port.ts';
+import { databasesOf } from '../routing/members.ts';
 import { parseCursor } from '../store/cursor.ts';
 import type { LedgerStore } from '../store/port.ts';
 import { repost } from '../store/repost.ts';
@@ -6,7 +7,7 @@ import { invalidInput, KucunError } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { groupBy } from '../support/pages.ts';
 import { allEnded, pause } from '../support/waiting.ts';
-import { DEFAULT_TOPIC, databasesOf, type ReadEvent, readEvent } from './event.ts';
+import { DEFAULT_TOPIC, type ReadEvent, readEvent } from './event.ts';
 
 const BACKLOG_LOOK_MS = 50;
 /** A journal reader that is there only while events are missing. It holds the highest position that was seen. */
