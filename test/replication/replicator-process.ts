@@ -24,7 +24,7 @@ export function openReplicator(sites: Sites): { replicator: Replicator; close():
     tasks: redisTasks({ client: clients[0] as Redis }),
     queue: queue ? redisQueue({ client: clients[1] as Redis, partitions: 3, claimTtlMs: 1500 }) : undefined,
     source: mysqlBinlog({ connection: mysql, tables: ['shop.orders'], timeoutMs: 3000 }),
-    sink: esSink({ client, index: name, retries: 1 }),
+    sink: esSink({ client, index: name, tries: 2 }),
     heartbeatMs: 200,
     ttlMs: 1500,
   });

@@ -64,7 +64,7 @@ describeWith('search', 'the search cluster', () => {
       [3, 1],
       [1, 3],
     ]);
-    await expect(bulk(cluster, [put('never', 4)], { index, retries: 1 })).rejects.toMatchObject({
+    await expect(bulk(cluster, [put('never', 4)], { index, tries: 2 })).rejects.toMatchObject({
       code: 'UNAVAILABLE',
     });
   });
@@ -80,10 +80,10 @@ describeWith('search', 'the search cluster', () => {
   });
 
   test('a silent server times out, and a part of a result is no result', async () => {
-    const silent = await behind(() => new Promise(() => {}), { timeoutMs: 50, retries: 1 });
+    const silent = await behind(() => new Promise(() => {}), { timeoutMs: 50, tries: 2 });
     await expect(silent.search('a', {})).rejects.toMatchObject({ code: 'UNAVAILABLE' });
     const partial = await behind(async () => ({ status: 200, body: { _shards: { total: 2, successful: 1 } } }), {
-      retries: 0,
+      tries: 1,
     });
     await expect(partial.search('a', {})).rejects.toThrow('some shards');
   });
@@ -100,7 +100,7 @@ describeWith('search', 'the search cluster', () => {
 
   test('an error holds neither the password nor the data', async () => {
     const client = searchClient(`http://user:s3cret@127.0.0.1:${await freePort()}`);
-    const error = await bulk(new Cluster({ client, retries: 0 }), [put('private', 1)]).catch((error) => error);
+    const error = await bulk(new Cluster({ client, tries: 1 }), [put('private', 1)]).catch((error) => error);
     expect(error.code).toBe('UNAVAILABLE');
     expect(inspect(error, { depth: null })).not.toMatch(/s3cret|private|Basic/);
   });

@@ -115,7 +115,7 @@ describeWith('search', 'esSink', () => {
   it('names a row that the index rejects, but throws if the index takes no writes at all', async () => {
     const { client, index, sink, documents } = await setUp({
       mappings: { properties: { n: { type: 'byte' } } },
-      retries: 0,
+      tries: 1,
     });
     const write = (id, row) => ({ id, version: 1, row });
     const rejections = await sink.write([write('a', { n: 1 }), write('b', { n: 1000 }), write('c', { n: 1n })]);

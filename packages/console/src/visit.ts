@@ -116,7 +116,7 @@ export class Visit {
   }
 
   instant(local: string): number {
-    const at = this.site.zone.instant(local);
+    const at = this.site.zone.read(local);
     if (Number.isNaN(at)) throw new Objection(['Give a date and a time.', '请填写日期和时间。']);
     return at;
   }

@@ -1,4 +1,4 @@
-import { expected } from '@kucun/core/adapter';
+import { TimeZone } from '@kucun/core/adapter';
 
 export type Language = 'en' | 'zh';
 /** One text in both languages. */
@@ -26,34 +26,19 @@ export function duration(ms: number): Phrase {
   return [`${count} ${en}`, `${count} ${zh}`];
 }
 
-/** Writes and reads times in one zone. */
-export class Zone {
-  readonly name: string;
-  readonly #format: Intl.DateTimeFormat;
-
-  constructor(timeZone: string | undefined) {
-    try {
-      // Swedish writes 2027-01-31 23:59:59.
-      this.#format = new Intl.DateTimeFormat('sv', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
-    } catch {
-      throw expected('timeZone', 'a time zone such as Asia/Shanghai', timeZone);
-    }
-    this.name = this.#format.resolvedOptions().timeZone;
-  }
-
-  time(at: number | null | undefined): string {
-    return at ? this.#format.format(at) : '–';
+/** Times as pages show them and forms send them. */
+export class Zone extends TimeZone {
+  override time(at: number | null | undefined): string {
+    return at ? super.time(at) : '–';
   }
 
   today(): string {
-    return this.time(Date.now()).slice(0, 10);
+    return this.date(Date.now());
   }
 
   /** Reads what a `datetime-local` field sends. NaN if it is no time. */
-  instant(local: string): number {
-    const wall = /^[12]\d{3}-\d\d-\d\dT\d\d:\d\d(:\d\d)?$/.test(local) ? Date.parse(`${local}Z`) : Number.NaN;
-    if (Number.isNaN(wall) || !new Date(wall).toISOString().startsWith(local)) return Number.NaN;
-    const offsetAt = (at: number): number => Date.parse(`${this.#format.format(at).replace(' ', 'T')}Z`) - at;
-    return wall - offsetAt(wall - offsetAt(wall));
+  read(local: string): number {
+    const shown = /^[12]\d{3}-\d\d-\d\dT\d\d:\d\d(:\d\d)?$/.test(local) ? Date.parse(`${local}Z`) : Number.NaN;
+    return new Date(shown).toJSON()?.startsWith(local) ? this.instant(shown) : Number.NaN;
   }
 }

@@ -36,10 +36,10 @@ describe('the frame', () => {
       .constantFrom('UTC', 'Asia/Shanghai', 'America/New_York', 'Australia/Lord_Howe')
       .map((name) => new Zone(name));
     const readsBack = (zone, second) =>
-      zone.time(zone.instant(zone.time(second * 1000).replace(' ', 'T'))) === zone.time(second * 1000);
+      zone.time(zone.read(zone.time(second * 1000).replace(' ', 'T'))) === zone.time(second * 1000);
     fc.assert(fc.property(zones, fc.integer({ min: 1.7e9, max: 2e9 }), readsBack), { seed: 8 });
-    expect(new Zone('Asia/Shanghai').instant('2027-01-02T08:00')).toBe(Date.UTC(2027, 0, 2));
-    expect(['2027-02-30T00:00', 'soon', ''].map((text) => new Zone('UTC').instant(text))).toEqual([NaN, NaN, NaN]);
+    expect(new Zone('Asia/Shanghai').read('2027-01-02T08:00')).toBe(Date.UTC(2027, 0, 2));
+    expect(['2027-02-30T00:00', 'soon', ''].map((text) => new Zone('UTC').read(text))).toEqual([NaN, NaN, NaN]);
   });
 });
 

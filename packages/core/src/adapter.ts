@@ -2,12 +2,11 @@
 
 export { isSettled } from './archive/port.ts';
 export { EVERYWHERE } from './kits/recipe.ts';
-export { openHolds } from './ledger/history.ts';
 export * as input from './ledger/input.ts';
 export { expected, wholeNumber } from './ledger/input.ts';
 export { toLevel } from './ledger/present.ts';
 export { fromScaled, toScaled } from './ledger/quantity.ts';
-export { searchLevels, searchReservations } from './ledger/search.ts';
+export * from './operations/adapter.ts';
 export {
   type BatchRequest,
   type ClaimedBatch,
@@ -21,7 +20,6 @@ export { partitionOf } from './queue/port.ts';
 export { checkedFieldValues } from './reminders/port.ts';
 export type * from './replication/sink.ts';
 export type * from './replication/source.ts';
-export { membersOf } from './routing/members.ts';
 export * from './snapshot/adapter.ts';
 export { decodePostings, encodePostings } from './store/codec.ts';
 export { formatCursor, journalRewound, parseCursor } from './store/cursor.ts';
@@ -43,9 +41,11 @@ export * from './store/record-port.ts';
 export { repost } from './store/repost.ts';
 export { commandName, missingFrom, type Witness, witnessOf } from './store/witness.ts';
 export { afterMicrotasks, Batcher, overloaded, sharedRuns } from './support/batcher.ts';
+export { DAY_MS } from './support/clock.ts';
 export { invalidInput, messageOf, withoutSecrets } from './support/errors.ts';
 export { chunks, groupBy, pages, readAhead, type Taken, take } from './support/pages.ts';
 export { readAtMost } from './support/streams.ts';
+export { TimeZone } from './support/time-zones.ts';
 export { atMost, onAbort, pause, within } from './support/waiting.ts';
 export type * from './sync/port.ts';
 export type * from './tasks/port.ts';

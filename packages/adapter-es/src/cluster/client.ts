@@ -7,8 +7,8 @@ export interface EsOptions {
   client: EsClient;
   /** The longest wait for each request. Default 30 seconds. */
   timeoutMs?: number;
-  /** How often a request that may pass later is sent again, after waits that double from 100 ms to 5 s. Default 6. */
-  retries?: number;
+  /** Of a request that may pass later, including the first. The waits double from 100 ms to 5 s. Default 7. */
+  tries?: number;
 }
 
 /** The part of the client's transport that is used. */

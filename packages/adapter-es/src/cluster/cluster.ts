@@ -7,7 +7,7 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Instead of the cluster's own. */
   timeoutMs?: number;
-  retries?: number;
+  tries?: number;
 }
 
 export interface Request extends CallOptions {
@@ -60,15 +60,15 @@ export function whole<Reply extends Coverage>(reply: Reply): Reply {
 export class Cluster {
   readonly #driver: Driver;
   readonly #timeoutMs: number;
-  readonly #retries: number;
+  readonly #tries: number;
 
   constructor(options: EsOptions) {
-    const { client, timeoutMs = 30_000, retries = 6 } = input.object(options, 'The options');
+    const { client, timeoutMs = 30_000, tries = 7 } = input.object(options, 'The options');
     if (typeof client?.transport?.request !== 'function')
       throw expected('client', 'a Client from @elastic/elasticsearch', client);
     this.#driver = client.transport as Driver;
     this.#timeoutMs = wholeNumber(timeoutMs, 'timeoutMs', 1, 3_600_000);
-    this.#retries = wholeNumber(retries, 'retries', 0, 1000);
+    this.#tries = wholeNumber(tries, 'tries', 1, 1000);
   }
 
   /** It may be sent again, so it must be safe to repeat. */
@@ -106,12 +106,16 @@ export class Cluster {
   }
 
   /** Runs the work again while it fails in a way that may pass. */
-  retrying<Result>(
-    work: () => Promise<Result>,
-    { retries = this.#retries, signal }: CallOptions = {},
-  ): Promise<Result> {
+  retrying<Result>(work: () => Promise<Result>, { tries = this.#tries, signal }: CallOptions = {}): Promise<Result> {
     const shouldRetry = ({ error }: { error: Error }): boolean => failureOf(error).passing === true;
-    return pRetry(work, { retries, minTimeout: 100, maxTimeout: 5000, randomize: true, signal, shouldRetry });
+    return pRetry(work, {
+      retries: tries - 1,
+      minTimeout: 100,
+      maxTimeout: 5000,
+      randomize: true,
+      signal,
+      shouldRetry,
+    });
   }
 
   /** One try. */

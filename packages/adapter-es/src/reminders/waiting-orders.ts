@@ -1,14 +1,13 @@
 import { type FieldValues, KucunError, type WaitingOrders, type WaitingQuery } from '@kucun/core';
-import { checkedFieldValues, input, invalidInput } from '@kucun/core/adapter';
+import { checkedFieldValues, input, invalidInput, TimeZone } from '@kucun/core/adapter';
 import type { EsOptions } from '../cluster/client.ts';
 import { Cluster, checkedIndexName } from '../cluster/cluster.ts';
 
 /** Under the 65,535 buckets that the servers allow a reply. */
 const SHOPS_MAX = 60_000;
 const TIMEOUT_MS = 5000;
-const QUARTER_HOUR_MS = 900_000;
 
-export interface EsWaitingOrdersOptions extends Omit<EsOptions, 'retries'> {
+export interface EsWaitingOrdersOptions extends Omit<EsOptions, 'tries'> {
   index: string;
   shopField: string;
   /** When the order was placed: a date, or milliseconds since 1970. */
@@ -35,45 +34,25 @@ interface Aggregations {
   readonly shops: { readonly sum_other_doc_count: number; readonly buckets: readonly Bucket[] };
 }
 
-/** Turns a time on the zone's clocks, which the index took for UTC, into the instant. */
-function wallClock(timeZone: string): (time: number) => number {
-  let format: Intl.DateTimeFormat;
-  try {
-    format = new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' });
-  } catch {
-    throw input.expected('timeZone', 'a time zone, such as "Asia/Shanghai"', timeZone);
-  }
-  const offsets = new Map<number, number>();
-  const offsetAt = (time: number): number => {
-    const quarter = Math.floor(time / QUARTER_HOUR_MS);
-    if (offsets.size > 10_000) offsets.clear();
-    if (!offsets.has(quarter)) {
-      const offset = /GMT([+-]\d\d:\d\d)/.exec(format.format(time))?.[1] ?? 'Z';
-      offsets.set(quarter, -Date.parse(`1970-01-01T00:00${offset}`));
-    }
-    return offsets.get(quarter) as number;
-  };
-  return (time: number): number => time - offsetAt(time - offsetAt(time));
-}
-
 class OrderIndex {
   readonly #cluster: Cluster;
   readonly #index: string;
   readonly #shopField: string;
   readonly #timeField: string;
   readonly #unconfirmed: FieldValues;
-  readonly #instantOf: (time: number) => number;
+  /** The index takes times that name no zone for UTC. */
+  readonly #zone: TimeZone;
   /** JSON rounds a shop's number past 2^53, and only a numeric field may be asked for its digits. */
   #asksDigits = false;
   #fieldsSeen = false;
 
   constructor(options: EsWaitingOrdersOptions) {
     // The next look is the retry.
-    this.#cluster = new Cluster({ timeoutMs: TIMEOUT_MS, ...input.object(options, 'The options'), retries: 0 });
+    this.#cluster = new Cluster({ timeoutMs: TIMEOUT_MS, ...input.object(options, 'The options'), tries: 1 });
     this.#index = checkedIndexName(options.index, 'index');
     this.#shopField = input.text(options.shopField, 'shopField', input.ID_LENGTH_MAX);
     this.#timeField = input.text(options.timeField, 'timeField', input.ID_LENGTH_MAX);
-    this.#instantOf = wallClock(options.timeZone ?? 'UTC');
+    this.#zone = new TimeZone(options.timeZone ?? 'UTC');
     this.#unconfirmed = checkedFieldValues(options.unconfirmed, 'unconfirmed');
   }
 
@@ -90,8 +69,8 @@ class OrderIndex {
     return buckets.map(({ key, key_as_string, doc_count, oldestAt, newestAt }) => ({
       shop: key_as_string ?? String(key),
       count: doc_count,
-      oldestAt: oldestAt.value === null ? 0 : this.#instantOf(oldestAt.value),
-      newestAt: newestAt.value === null ? 0 : this.#instantOf(newestAt.value),
+      oldestAt: oldestAt.value === null ? 0 : this.#zone.instant(oldestAt.value),
+      newestAt: newestAt.value === null ? 0 : this.#zone.instant(newestAt.value),
     }));
   }
 

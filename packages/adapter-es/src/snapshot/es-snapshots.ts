@@ -35,7 +35,7 @@ type Aliases = Record<string, { aliases: Record<string, { filter?: ShownFilter }
 type Bucket = Record<(typeof QUANTITY_FIELDS)[number], { value: number }> & { key: Group; doc_count: number };
 
 /** Well over a minute, so that a run outlasts a restart of the server. */
-const WRITE_RETRIES = 20;
+const WRITE_TRIES = 21;
 const DISCARD_TIMEOUT_MS = 3_600_000;
 const SUMS = Object.fromEntries(QUANTITY_FIELDS.map((field) => [field, { sum: { field } }]));
 
@@ -53,12 +53,12 @@ class EsSnapshots implements Snapshots {
   readonly #cluster: Cluster;
   readonly #prefix: string;
   readonly #settings: object;
-  readonly #writeRetries: number;
+  readonly #writeTries: number;
 
   constructor(options: EsSnapshotsOptions) {
     this.#cluster = new Cluster(options);
     this.#prefix = checkedIndexName(options.prefix ?? 'warehouse_stock_snapshot', 'prefix');
-    this.#writeRetries = options.retries ?? WRITE_RETRIES;
+    this.#writeTries = options.tries ?? WRITE_TRIES;
     // Nobody reads a run before it is whole.
     this.#settings = { refresh_interval: -1, ...input.object(options.settings ?? {}, 'settings') };
   }
@@ -195,7 +195,7 @@ class EsSnapshots implements Snapshots {
     const options = {
       index: this.#name('write-', date),
       query: { require_alias: true },
-      retries: this.#writeRetries,
+      tries: this.#writeTries,
       signal,
     };
     return bulk(this.#cluster, actions, options).then((rejections) => {

@@ -52,7 +52,7 @@ class EsSource implements SnapshotSource {
 
   constructor(options: EsSnapshotSourceOptions) {
     // The job does the retrying.
-    this.#cluster = new Cluster({ client: input.object(options, 'The options').client, retries: 0 });
+    this.#cluster = new Cluster({ client: input.object(options, 'The options').client, tries: 1 });
     this.#index = checkedIndexName(options.index, 'index', 255);
     this.#fields = checkedHostFields(options.fields ?? {}, 'fields');
     this.#saleable = input.name(options.saleable, 'saleable', 'saleable');

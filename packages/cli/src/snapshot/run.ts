@@ -1,5 +1,5 @@
 import type { SnapshotJob, SnapshotTask } from '@kucun/core';
-import { checkedDate, datesIn, invalidInput } from '@kucun/core/adapter';
+import { checkedDate, invalidInput, TimeZone } from '@kucun/core/adapter';
 import type { SetupFlags } from '../config/flags.ts';
 import { migrateAll, partOf, withSetup } from '../config/setup.ts';
 import { EXIT } from '../exit.ts';
@@ -43,7 +43,7 @@ async function take(
 ): Promise<SnapshotTask> {
   const timeZone = (await job.settings.get({ owner }))?.timeZone;
   const written = timeZone === undefined ? flags.at?.slice(0, 10) : undefined;
-  const date = flags.date ?? written ?? datesIn(timeZone ?? 'UTC')(at ?? Date.now());
+  const date = flags.date ?? written ?? new TimeZone(timeZone ?? 'UTC').date(at ?? Date.now());
   const earlier = await job.task({ date, owner });
   if (earlier?.state === 'running') warn(`Waiting for ${earlier.worker}, which was taking this snapshot.`);
   const { signal, release } = catchSignals(new Error('Stopped. The same command goes on at the same cut.'));

@@ -1,5 +1,5 @@
 import type { Account, Link, SyncClient } from '@kucun/core';
-import { take } from '@kucun/core/adapter';
+import { TOKEN_WARNING_MS, take } from '@kucun/core/adapter';
 import { download, fieldsOf } from '../download.ts';
 import { type Content, type Html, html } from '../html.ts';
 import { href, type Page, type View, type Visit } from '../visit.ts';
@@ -20,7 +20,6 @@ import {
   truncated,
 } from '../widgets.ts';
 
-const WEEK_MS = 7 * 86_400_000;
 const LINKS_MAX = 200;
 
 type Token = Account['tokens'][number];
@@ -31,7 +30,7 @@ function expiry({ say, term, site }: Visit, { expiresAt, renewable }: Token): Co
   const ending =
     leftMs <= 0
       ? badge(term('expired'), 'bad')
-      : leftMs < WEEK_MS && badge(say('Ends within a week', '一周内到期'), 'warn');
+      : leftMs < TOKEN_WARNING_MS && badge(say('Ends within a week', '一周内到期'), 'warn');
   return html`${site.zone.time(expiresAt)} ${renewable && leftMs > 0 ? badge(say('Renews itself', '自动续期'), 'good') : ending}`;
 }
 

@@ -1,4 +1,5 @@
-import { checkHealth, type Problem, type ProblemKind } from '@kucun/core';
+import type { Problem, ProblemKind } from '@kucun/core';
+import { healthOf, type Vitals } from '@kucun/core/adapter';
 import { type Html, html } from '../html.ts';
 import { href, type Visit } from '../visit.ts';
 import { badge, card, cause, link, PAGE_SIZE, truncated } from '../widgets.ts';
@@ -80,9 +81,9 @@ function line({ say, site }: Visit, { kind, part, subject, amount, message }: Pr
 }
 
 /** The health check's problems, the urgent first, each leading to where it is mended. */
-export async function attention(visit: Visit): Promise<Html> {
+export function attention(visit: Visit, vitals: Vitals): Html {
   const { say } = visit;
-  const { problems } = await checkHealth(visit.site.parts);
+  const { problems } = healthOf(vitals);
   if (problems.length === 0) return html`<p class="banner good">${say('Nothing needs attention.', '一切正常。')}</p>`;
   const order = Object.keys(KINDS);
   const sorted = problems.toSorted((left, right) => order.indexOf(left.kind) - order.indexOf(right.kind));

@@ -50,7 +50,7 @@ function platformsCard(visit: Visit, { platforms }: SyncStatus): Html {
 
 async function view(visit: Visit): Promise<View> {
   const { say, site } = visit;
-  const [{ sync }, problems] = await Promise.all([site.pulse.take(), attention(visit)]);
+  const vitals = await site.pulse.take();
   const { samples } = site.pulse;
   const chartCard = (title: string, series: Series[]): Html => card(title, chart(visit, title, series));
   const charts = [
@@ -60,7 +60,7 @@ async function view(visit: Visit): Promise<View> {
     Boolean(site.parts.sync || site.parts.replicators?.length) &&
       chartCard(say('Lag, in seconds', '延迟（秒）'), lags(samples)),
   ];
-  const body = html`${problems}<div class="columns">${charts}</div>${sync && platformsCard(visit, sync)}`;
+  const body = html`${attention(visit, vitals)}<div class="columns">${charts}</div>${vitals.sync && platformsCard(visit, vitals.sync)}`;
   return { body, refreshMs: site.refreshMs };
 }
 

@@ -1,5 +1,5 @@
 import type { SnapshotChange } from '@kucun/core';
-import { take } from '@kucun/core/adapter';
+import { DAY_MS, take } from '@kucun/core/adapter';
 import { download, fieldsOf, KEY_FIELDS } from '../download.ts';
 import { type Content, html } from '../html.ts';
 import { Objection, type Page, type View, type Visit } from '../visit.ts';
@@ -71,12 +71,7 @@ async function compare(visit: Visit): Promise<View | Response> {
   const { say, term, site } = visit;
   const { from, to, ...filter } = visit.params('from', 'to', 'sku', 'location', 'owner');
   const dates = [
-    input(
-      term('from'),
-      'from',
-      from ?? site.zone.time(Date.now() - 86_400_000).slice(0, 10),
-      html`type="date" required`,
-    ),
+    input(term('from'), 'from', from ?? site.zone.date(Date.now() - DAY_MS), html`type="date" required`),
     input(term('to'), 'to', to ?? site.zone.today(), html`type="date" required`),
   ];
   const form = filters(visit, [dates, narrowing(visit)], say('Compare', '对比'));

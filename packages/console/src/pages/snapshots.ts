@@ -1,5 +1,5 @@
 import type { SnapshotJob, SnapshotTask } from '@kucun/core';
-import { take } from '@kucun/core/adapter';
+import { DAY_MS, take } from '@kucun/core/adapter';
 import { type Content, html } from '../html.ts';
 import { href, Objection, type Page, type View, type Visit } from '../visit.ts';
 import { actionForm, badge, card, cause, hidden, input, link, type Tone, table, typed } from '../widgets.ts';
@@ -88,7 +88,7 @@ async function run(visit: Visit, at: number | undefined): Promise<Phrase> {
 function takeOne(visit: Visit): Promise<Phrase> {
   const [at, date] = [visit.form.get('at'), visit.field('date')];
   // A day's slack, as a snapshot is often labelled with the day that has just ended.
-  if (!at && date < visit.site.zone.time(Date.now() - 86_400_000).slice(0, 10)) {
+  if (!at && date < visit.site.zone.date(Date.now() - DAY_MS)) {
     throw new Objection(['For a past date, say which instant it is to show.', '过去的日期须填写时点。']);
   }
   return run(visit, at ? visit.instant(at) : undefined);

@@ -1,3 +1,4 @@
+import type { PlatformStatus } from '../sync/progress.ts';
 import { soonestTokenEnd } from './health.ts';
 import type { Vitals } from './vitals.ts';
 
@@ -18,13 +19,9 @@ function gauge(name: string, help: string, labels: string[], samples: GaugeDefin
   return { name, help, labels, samples };
 }
 
-function perPlatform(
-  name: string,
-  help: string,
-  value: (status: NonNullable<Vitals['sync']>['platforms'][number], vitals: Vitals) => number,
-): GaugeDefinition {
-  return gauge(name, help, ['platform'], (vitals) =>
-    (vitals.sync?.platforms ?? []).map((status) => [value(status, vitals), status.platform]),
+function perPlatform(name: string, help: string, value: (status: PlatformStatus) => number): GaugeDefinition {
+  return gauge(name, help, ['platform'], ({ sync }) =>
+    (sync?.platforms ?? []).map((status) => [value(status), status.platform]),
   );
 }
 
@@ -59,11 +56,7 @@ export const GAUGES: readonly GaugeDefinition[] = [
     (reconciliation?.copies ?? []).map(({ name, drifted, repaired }) => [drifted - repaired, name]),
   ),
   gauge('sync_running', 'Whether a process sends to the platforms', [], ({ sync }) => [[sync && Number(sync.active)]]),
-  perPlatform(
-    'sync_lag_seconds',
-    'How long the oldest change has waited',
-    ({ lagMs }, { sync }) => Math.max(lagMs, sync?.journalLagMs ?? 0) / 1000,
-  ),
+  perPlatform('sync_lag_seconds', 'How long the oldest change has waited', ({ lagMs }) => lagMs / 1000),
   perPlatform('sync_pending', 'Items waiting to be sent', ({ pending }) => pending),
   perPlatform('sync_failures', 'Items whose last try failed', ({ failures }) => failures),
   perPlatform('sync_pending_orders', 'Order messages not yet handled', ({ pendingOrders }) => pendingOrders),

@@ -1,8 +1,9 @@
+import { TOKEN_WARNING_MS } from '../platform/tokens.ts';
 import * as input from '../support/input.ts';
 import type { Parts } from './parts.ts';
-import { type PartName, readVitals, type Vitals } from './vitals.ts';
+import { type PartName, readVitals, VITALS_TIMEOUT_MS, type Vitals } from './vitals.ts';
 
-const TOKEN_WARNING_MS = 7 * 24 * 3600 * 1000;
+const LAG_MS_MAX = 60_000;
 
 export type ProblemKind =
   | 'unreachable'
@@ -65,8 +66,7 @@ function* ledgerProblems({ probes, overdueTransfers: amount, reconciliation }: V
 function* syncProblems({ sync, accounts = [] }: Vitals, lagMsMax: number): Generator<Problem> {
   const part = 'sync';
   if (sync?.active === false) yield { part, kind: 'sync-stopped', message: 'No process is sending to the platforms.' };
-  for (const { platform: subject, lagMs, failures } of sync?.platforms ?? []) {
-    const amount = Math.max(lagMs, sync?.journalLagMs ?? 0);
+  for (const { platform: subject, lagMs: amount, failures } of sync?.platforms ?? []) {
     if (amount > lagMsMax)
       yield { part, kind: 'sync-lag', subject, amount, message: `${subject} is ${seconds(amount)} behind.` };
     if (failures > 0) {
@@ -122,9 +122,12 @@ function* copyProblems({ snapshots = [], sinks, shops }: Vitals, lagMsMax: numbe
 
 /** What needs attention now, across all processes. It does not throw for a part that is down. */
 export async function checkHealth(parts: Parts, options: HealthOptions = {}): Promise<Health> {
-  const timeoutMs = input.wholeNumber(options.timeoutMs ?? 2000, 'timeoutMs', 1, 600_000);
-  const lagMsMax = input.wholeNumber(options.lagMsMax ?? 60_000, 'lagMsMax', 0, Number.MAX_SAFE_INTEGER);
-  const vitals = await readVitals(parts, timeoutMs);
+  const timeoutMs = input.wholeNumber(options.timeoutMs ?? VITALS_TIMEOUT_MS, 'timeoutMs', 1, 600_000);
+  const lagMsMax = input.wholeNumber(options.lagMsMax ?? LAG_MS_MAX, 'lagMsMax', 0, Number.MAX_SAFE_INTEGER);
+  return healthOf(await readVitals(parts, timeoutMs), lagMsMax);
+}
+
+export function healthOf(vitals: Vitals, lagMsMax: number = LAG_MS_MAX): Health {
   const problems = [...ledgerProblems(vitals), ...syncProblems(vitals, lagMsMax), ...copyProblems(vitals, lagMsMax)];
   const down = vitals.probes.every(({ part, failure }) => part !== 'ledger' || failure !== undefined);
   return { status: down ? 'down' : problems.length > 0 ? 'degraded' : 'ok', problems };

@@ -8,7 +8,6 @@ import type { Parts } from './parts.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { readVitals, type Vitals } from './vitals.ts';
 
-const SCRAPE_TIMEOUT_MS = 2000;
 const DURATION_BUCKETS_S = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10];
 /** Timing every command would cost more than 1% of the rate, and a sample gives the same quantiles. */
 const TIMED_ONE_IN = 8;
@@ -110,7 +109,7 @@ function watchVitals(parts: Parts, { Gauge }: PromClient, make: Make): void {
   let reading: Promise<Vitals> | undefined;
   const vitals = (): Promise<Vitals> => {
     // A scrape collects all gauges at once, so they share one reading.
-    reading ??= readVitals(parts, SCRAPE_TIMEOUT_MS).finally(() => {
+    reading ??= readVitals(parts).finally(() => {
       reading = undefined;
     });
     return reading;

@@ -12,6 +12,7 @@ import type { Parts } from './parts.ts';
 
 /** Lists are read only this far, so that a look stays quick. */
 const ROWS_MAX = 1000;
+export const VITALS_TIMEOUT_MS = 2000;
 
 export type PartName =
   'ledger' | 'transfers' | 'tasks' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders';
@@ -24,11 +25,12 @@ interface Probe {
   failure?: string;
 }
 
-/** The state that all processes share, read once for both the health check and the metrics. */
+/** The state that all processes share, read in one way for the health check, the metrics and the console. */
 export interface Vitals {
   probes: Probe[];
   overdueTransfers?: number;
   reconciliation?: ReconciliationReport;
+  /** Each platform's `lagMs` includes the journal's. */
   sync?: SyncStatus;
   accounts?: Account[];
   /** Each owner's latest. */
@@ -42,7 +44,12 @@ async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
   return [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
 }
 
-export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vitals> {
+function withWholeLags(sync: SyncStatus): SyncStatus {
+  const platforms = sync.platforms.map((status) => ({ ...status, lagMs: Math.max(status.lagMs, sync.journalLagMs) }));
+  return { ...sync, platforms };
+}
+
+export async function readVitals(parts: Parts, timeoutMs: number = VITALS_TIMEOUT_MS): Promise<Vitals> {
   const { ledger, tasks, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
   const vitals: Vitals = { probes: [], sinks: [] };
   const reads: Promise<unknown>[] = [];
@@ -73,7 +80,8 @@ export async function readVitals(parts: Parts, timeoutMs: number): Promise<Vital
   }));
   if (tasks) probe('tasks', () => tasks.now().then(() => ({})));
   if (reconciler) probe('reconciler', async () => ({ reconciliation: (await reconciler.reports({ limit: 1 }))[0] }));
-  if (sync) probe('sync', async () => ({ sync: await sync.status(), accounts: await sync.accounts.list() }));
+  if (sync)
+    probe('sync', async () => ({ sync: withWholeLags(await sync.status()), accounts: await sync.accounts.list() }));
   if (snapshotJob) probe('snapshots', async () => ({ snapshots: await latestSnapshots(snapshotJob) }));
   for (const replicator of replicators) {
     const named = (sinks: SinkStatus[]): Partial<Vitals> => ({

@@ -27,6 +27,8 @@ export interface TokenVault {
 type Refresh = (refreshToken: string) => Promise<Token>;
 
 export const SECRET_LENGTH_MAX = 8192;
+/** How long before its end a token that cannot renew itself needs a person. */
+export const TOKEN_WARNING_MS = 7 * DAY_MS;
 const CACHE_MS = 2000;
 /** After a renewal that failed or changed nothing. */
 const REST_MS = 5000;

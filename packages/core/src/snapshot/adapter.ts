@@ -1,4 +1,4 @@
-export { checkedDate, datesIn } from './dates.ts';
+export { checkedDate } from './dates.ts';
 export { checkedHostFields, HOST_FIELDS, type HostField, hostRow } from './host-rows.ts';
 export {
   type Group,

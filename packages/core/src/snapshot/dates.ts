@@ -11,12 +11,3 @@ export function checkedDate(date: unknown, field = 'date'): string {
 export function addDays(date: string, days: number): string {
   return new Date(Date.parse(date) + days * DAY_MS).toISOString().slice(0, 10);
 }
-
-/** Gives an instant's date in the time zone. */
-export function datesIn(timeZone: string): (at: number) => string {
-  const format = new Intl.DateTimeFormat('en', { timeZone, year: 'numeric', month: '2-digit', day: '2-digit' });
-  return (at: number): string => {
-    const { year, month, day } = Object.fromEntries(format.formatToParts(at).map(({ type, value }) => [type, value]));
-    return `${year}-${month}-${day}`;
-  };
-}

@@ -1,6 +1,7 @@
 import { DAY_MS } from '../support/clock.ts';
+import { TimeZone } from '../support/time-zones.ts';
 import { newTask } from './board.ts';
-import { addDays, datesIn } from './dates.ts';
+import { addDays } from './dates.ts';
 import type { Parts } from './parts.ts';
 import { calendarOf, nextOf, type Plan } from './plans.ts';
 import type { Chore } from './publisher.ts';
@@ -25,12 +26,12 @@ export async function scheduleDue(parts: Parts, plan: Plan, now: number): Promis
   if (plan.nextAt === null || plan.nextAt > now) return;
   const { owner, retentionDays } = plan;
   const calendar = calendarOf(plan);
-  const dateOf = datesIn(plan.timeZone);
-  const before = retentionDays === null ? '' : addDays(dateOf(now), -retentionDays);
+  const zone = new TimeZone(plan.timeZone);
+  const before = retentionDays === null ? '' : addDays(zone.date(now), -retentionDays);
   let at = nextOf(calendar, Math.max(plan.nextAt - 1, before ? Date.parse(before) - DAY_MS : 0));
   for (let count = 0; at !== null && at <= now && count < OCCURRENCES_MAX; count++) {
-    const [date, next] = [dateOf(at), nextOf(calendar, at)];
-    const superseded = next !== null && next <= now && dateOf(next) === date;
+    const [date, next] = [zone.date(at), nextOf(calendar, at)];
+    const superseded = next !== null && next <= now && zone.date(next) === date;
     if (plan.cron !== null && date >= before && !superseded && !(await enqueue(parts, plan, date, at))) break;
     at = next;
   }

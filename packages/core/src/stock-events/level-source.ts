@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { toLevelRow } from '../ledger/present.ts';
 import type { StockLedger } from '../ledger/stock-ledger.ts';
 import type { Change, ChangeBatch, Fields, RowPage, Shape, Source, SourceSession } from '../replication/source.ts';
@@ -103,6 +104,7 @@ class LevelSession implements SourceSession {
       step.catch(() => {});
       steps.set(member, step);
     };
+    setMaxListeners(0, signal);
     for (const member of cursors.keys()) begin(member, 0);
     while (!signal.aborted) {
       const step = await Promise.race(steps.values()).catch(isRewound);

@@ -2,8 +2,7 @@ import { PlatformClient } from '../platform/client.ts';
 import type { Gateway, Surroundings } from '../platform/gateway.ts';
 import { type MappingRules, withRules } from '../platform/mappings.ts';
 import type { PlatformFault } from '../platform/protocol.ts';
-import { type KeptToken, memoryVault, type TokenVault } from '../platform/tokens.ts';
-import { DAY_MS } from '../support/clock.ts';
+import { type KeptToken, memoryVault, TOKEN_WARNING_MS, type TokenVault } from '../platform/tokens.ts';
 import * as input from '../support/input.ts';
 import { Cipher } from './cipher.ts';
 import { Cached, type Context } from './context.ts';
@@ -11,7 +10,6 @@ import { jsonCodec, nameOf, partsOf, prefixOf, type Stamped, Table } from './tab
 
 const CACHE_MS = 1000;
 const ALERT_EVERY_MS = 60_000;
-const EXPIRY_WARNING_MS = 7 * DAY_MS;
 
 export interface AccountRow extends Stamped {
   readonly like?: string;
@@ -150,7 +148,7 @@ export class Connections {
     for (const [shop, token] of await this.tokensOf(platform)) {
       const { expiresAt = Infinity } = token;
       if (tokens.canRenew(token)) await tokens.current(shop, report).catch(report);
-      else if (expiresAt - Date.now() < EXPIRY_WARNING_MS) {
+      else if (expiresAt - Date.now() < TOKEN_WARNING_MS) {
         const message = `A token of ${platform} ends at ${new Date(expiresAt).toISOString()}. Store a new one.`;
         this.#context.alert({ kind: 'token-expiring', platform, shop: shop || undefined, message });
       }

@@ -1,6 +1,7 @@
 import { Cron } from 'croner';
 import { invalidInput, messageOf } from '../support/errors.ts';
 import * as input from '../support/input.ts';
+import { TimeZone } from '../support/time-zones.ts';
 
 /** The instants of a cron pattern in a time zone. */
 export class Calendar {
@@ -8,12 +9,7 @@ export class Calendar {
 
   constructor(cron: string, timeZone: string) {
     const pattern = input.text(cron, 'cron', 500);
-    const timezone = input.text(timeZone, 'timeZone', 64);
-    try {
-      new Intl.DateTimeFormat('en', { timeZone: timezone });
-    } catch {
-      throw invalidInput(`timeZone must be a name such as "Asia/Shanghai", not ${JSON.stringify(timezone)}.`);
-    }
+    const timezone = new TimeZone(input.text(timeZone, 'timeZone', 64)).name;
     try {
       // Without a function, croner starts no timer.
       this.#cron = new Cron(pattern, { timezone });
