@@ -182,7 +182,7 @@ describeWith('search', 'esSink', () => {
       const { status, body } = await forward();
       return { status, body: url.includes(path) ? { ...body, ...fault } : body };
     });
-    await expect(esSink({ client: searchClient(node), index, retries: 0 }).draft({})).rejects.toThrow('some shards');
+    await expect(esSink({ client: searchClient(node), index, tries: 1 }).draft({})).rejects.toThrow('some shards');
   });
 
   it('is filled again if its index is deleted', async () => {

@@ -156,7 +156,7 @@ describeWith('private kafka', "kafkaQueue, on librdkafka's mock", () => {
         const { queue } = open({ claimTtlMs: 3000 });
         const replicator = createReplicator({ name, tasks, source, sink, queue, heartbeatMs: 200 });
         cleanUps.unshift(() => replicator.stop());
-        await replicator.on('alert', ({ reason }) => alerts.push(reason)).start();
+        await replicator.on('alert', ({ kind }) => alerts.push(kind)).start();
         return replicator;
       };
       change(0, 3000, { note: '茶'.repeat(100) });

@@ -120,9 +120,3 @@ export function transaction(options: CallOptions | undefined): HostTransaction |
   if (given === undefined || typeof given?.query === 'function') return given;
   throw expected('transaction', 'a connection, or an object with a query(sql, params) method', given);
 }
-
-export function signal(options: { signal?: AbortSignal }): AbortSignal | undefined {
-  const given = object(options, 'The options').signal;
-  if (given === undefined || typeof given?.throwIfAborted === 'function') return given;
-  throw expected('signal', 'an AbortSignal', given);
-}

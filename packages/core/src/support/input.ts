@@ -107,6 +107,12 @@ export function onlyKnown(given: object, known: readonly string[], field: string
   throw invalidInput(`${field} has no ${JSON.stringify(unknown)}. Choose from: ${known.join(', ')}.`);
 }
 
+export function signal(options: { signal?: AbortSignal }): AbortSignal | undefined {
+  const given = object(options, 'The options').signal;
+  if (given === undefined || typeof given?.throwIfAborted === 'function') return given;
+  throw expected('signal', 'an AbortSignal', given);
+}
+
 export function callback<Callback>(value: Callback, field: string): Callback {
   if (typeof value !== 'function') throw expected(field, 'a function', value);
   return value;

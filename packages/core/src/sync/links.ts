@@ -178,7 +178,7 @@ export class Links {
 
   async unlink(command: UnlinkCommand): Promise<void> {
     // A misspelt `itemIds` would otherwise unlink the whole shop.
-    requireKnown(command, ['platform', 'shop', 'itemIds'], 'The command');
+    input.onlyKnown(command, ['platform', 'shop', 'itemIds'], 'The command');
     const { itemIds } = command;
     const [platform, shop] = [input.name(command.platform, 'platform'), input.name(command.shop, 'shop')];
     const { slots } = this.#context;
