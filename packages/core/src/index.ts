@@ -78,7 +78,7 @@ export type { StoreEvents } from './store/events.ts';
 export { type MemoryStoreOptions, memoryStore } from './store/memory-store.ts';
 export type { LedgerStore } from './store/port.ts';
 export type { CommandName } from './store/witness.ts';
-export type { Clock, Time } from './support/clock.ts';
+export type { Clock } from './support/clock.ts';
 export type { Fault, Listener, Logger } from './support/emitter.ts';
 export { type ErrorCode, isKucunError, KucunError } from './support/errors.ts';
 export * from './sync/index.ts';

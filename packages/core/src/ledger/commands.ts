@@ -1,5 +1,7 @@
 import type { Time } from '../support/clock.ts';
 
+export type { Time };
+
 /** What is counted within one owner's location. */
 export interface Item {
   sku: string;

@@ -1,8 +1,8 @@
 import { storeOf } from '../routing/members.ts';
 import { locationPrefix, parseLevelKey } from '../store/keys.ts';
 import type { Books, LedgerStore, LevelChange, Posting } from '../store/port.ts';
-import type { Time } from '../support/clock.ts';
 import { invalidInput } from '../support/errors.ts';
+import type { Time } from './commands.ts';
 import * as input from './input.ts';
 import { fromScaled } from './quantity.ts';
 import type { EntryKind, LevelFilter, LevelKey } from './readings.ts';

@@ -1,5 +1,4 @@
-import type { CommandContext, Item, Line } from '../ledger/commands.ts';
-import type { Time } from '../support/clock.ts';
+import type { CommandContext, Item, Line, Time } from '../ledger/commands.ts';
 
 export interface TransferQuery {
   /** Unique for one owner and source. */
