@@ -23,10 +23,6 @@ interface PromisePool {
   pool?: { _closed?: boolean };
 }
 
-export function withTimeout<Result>(work: Promise<Result>, timeoutMs: number, what: string): Promise<Result> {
-  return within(timeoutMs, work, what);
-}
-
 /** The host's pool, with a deadline on every wait and the driver's errors turned into ours. */
 export class Database {
   readonly tablePrefix: string;

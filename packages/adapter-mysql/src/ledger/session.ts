@@ -1,6 +1,6 @@
 import type { HostTransaction } from '@kucun/core';
+import { within } from '@kucun/core/adapter';
 import type { Row, Written } from '../database/connection.ts';
-import { withTimeout } from '../database/database.ts';
 
 /**
  * Where the ledger's statements run: on our own connection or in the host's transaction. Each row is selected as one
@@ -56,7 +56,7 @@ export function hostSession(transaction: HostTransaction, timeoutMs: number): Se
   const { promise } = transaction as { promise?: () => HostTransaction };
   const target = typeof promise === 'function' ? promise.call(transaction) : transaction;
   const send = (sql: string): Promise<unknown> =>
-    withTimeout(Promise.resolve(target.query(sql, [])), timeoutMs, 'the transaction did not answer');
+    within(timeoutMs, Promise.resolve(target.query(sql, [])), 'the transaction did not answer');
   return {
     // Hex comes through any character set.
     pack: (columns) => `HEX(${joined(columns)}) AS packed`,
