@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewMessage, partitionOf, type Queue, type QueueBatch } from '../queue/port.ts';
 import { sharedRuns } from '../support/batcher.ts';
 import { chunks, groupBy } from '../support/pages.ts';
-import { pause } from '../tasks/worker.ts';
+import { pause } from '../support/waiting.ts';
 import type { Entry } from './entries.ts';
 import type { Lane } from './lane.ts';
 import type { Route } from './options.ts';
