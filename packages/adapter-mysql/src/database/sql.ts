@@ -14,7 +14,7 @@ export function literals(texts: readonly string[]): string {
 
 export function startsWith(column: string, prefix: string): string {
   // No UTF-8 text holds the byte FF.
-  return `${column}>=${literal(prefix)} AND ${column}<x'${Buffer.from(prefix).toString('hex')}ff'`;
+  return `${column} BETWEEN ${literal(prefix)} AND x'${Buffer.from(prefix).toString('hex')}ff'`;
 }
 
 /** Milliseconds since 1970 by the server's clock, in any session time zone. */

@@ -14,8 +14,8 @@ import type { Session } from './session.ts';
 import { readState } from './state.ts';
 import type { Tables } from './tables.ts';
 
-/** Each prefix is a range with two wide ends. */
-const PREFIXES_PER_SELECT = 500;
+/** The server tests each row that it finds against every range, so a statement's cost grows with the square of this. */
+const PREFIXES_PER_SELECT = 256;
 
 function inRange(table: string, { prefix, after, limit }: KeyRange): string {
   const behind = after === undefined ? '' : ` AND name>${literal(after)}`;
