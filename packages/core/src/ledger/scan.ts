@@ -1,5 +1,5 @@
 import { storeOf } from '../routing/members.ts';
-import { locationPart, locationPrefix, ownerPrefix } from '../store/keys.ts';
+import { behind, itemOfLevel, locationPart, locationPrefix, ownerPrefix, partPrefix } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { pages } from '../support/pages.ts';
 import * as input from './input.ts';
@@ -7,6 +7,8 @@ import { toLevelRow } from './present.ts';
 import type { LevelFilter, LevelKey, LevelRow } from './readings.ts';
 
 const PAGE_SIZE = 2000;
+/** Reading this many levels costs about as much as a round trip. */
+const GLANCE_SIZE = 100;
 const FILTER_FIELDS = ['owner', 'location', 'sku', 'grade', 'type', 'status'] as const;
 
 function narrowestPrefix({ owner, location }: LevelFilter): string {
@@ -21,8 +23,7 @@ export async function* ownerPrefixes(store: LedgerStore): AsyncGenerator<string>
     if (!first) return;
     const prefix = first.key.slice(0, first.key.indexOf('|') + 1);
     yield prefix;
-    // `}` follows `|`, so this is behind all of the owner's keys and before any other's.
-    after = `${prefix.slice(0, -1)}}`;
+    after = behind(prefix);
   }
 }
 
@@ -39,13 +40,29 @@ export function levelTest(filter: LevelFilter): (level: LevelKey) => boolean {
   return (level) => given.every((field) => level[field] === filter[field]);
 }
 
+function under(store: LedgerStore, prefix: string): AsyncGenerator<readonly StoredLevel[]> {
+  return pages<StoredLevel>(PAGE_SIZE, (last, limit) => store.scanLevels({ prefix, after: last?.key, limit }));
+}
+
+/** Levels among which are all of the SKU's. Small locations are read whole; in a large one it seeks the SKU. */
+async function* aroundSku(store: LedgerStore, prefix: string, sku: string): AsyncGenerator<readonly StoredLevel[]> {
+  for (let after: string | undefined; ; ) {
+    const page = await store.scanLevels({ prefix, after, limit: GLANCE_SIZE });
+    const lastKey = page[GLANCE_SIZE - 1]?.key;
+    if (lastKey === undefined) return yield page;
+    const unfinished = lastKey.slice(0, -itemOfLevel(lastKey).length);
+    yield page.filter(({ key }) => !key.startsWith(unfinished));
+    yield* under(store, unfinished + partPrefix(sku));
+    after = behind(unfinished);
+  }
+}
+
 export async function* scanLevels(whole: LedgerStore, filter: LevelFilter): AsyncGenerator<LevelRow[]> {
   const wanted = levelTest(filter);
-  const store = filter.location === undefined ? whole : storeOf(whole, filter.location);
+  const { location, sku } = filter;
+  const store = location === undefined ? whole : storeOf(whole, location);
   for await (const prefix of prefixesOf(store, filter)) {
-    const read = (last: StoredLevel | undefined, limit: number): Promise<readonly StoredLevel[]> =>
-      store.scanLevels({ prefix, after: last?.key, limit });
-    for await (const page of pages(PAGE_SIZE, read))
+    for await (const page of sku === undefined ? under(store, prefix) : aroundSku(store, prefix, sku))
       yield page.map(({ key, level }) => toLevelRow(key, level)).filter(wanted);
   }
 }

@@ -1,5 +1,5 @@
 import { membersOf } from '../routing/members.ts';
-import { DEFAULT_OWNER, locationPart, ownerPrefix, parseLevelKey, partPrefix } from '../store/keys.ts';
+import { behind, DEFAULT_OWNER, locationPart, ownerPrefix, parseLevelKey, partPrefix } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { HOLD_KIND, isWithdrawn, toReservation } from './hold.ts';
 import * as input from './input.ts';
@@ -20,11 +20,6 @@ export interface LevelSearch {
   limit: number;
   /** After this long it gives what it has, which may be nothing, and a `next`. */
   budgetMs: number;
-}
-
-/** `}` follows `|`, so this is behind every key with the prefix and before any other. */
-function behind(prefix: string): string {
-  return `${prefix.slice(0, -1)}}`;
 }
 
 /** The next owner's location that may match, as the start of its keys. With a location it steps from owner to owner. */

@@ -48,6 +48,11 @@ export function locationPrefix(owner: string, location: string): string {
   return ownerPrefix(owner) + locationPart(location);
 }
 
+/** `}` follows `|`, so this is behind every key with the prefix and before any other. */
+export function behind(prefix: string): string {
+  return `${prefix.slice(0, -1)}}`;
+}
+
 export function levelKey({ owner, location, sku, grade, type, status }: LevelKey): string {
   return locationPrefix(owner, location) + itemKey(sku, grade, type, status);
 }
@@ -64,6 +69,7 @@ export function parseLevelKey(key: string): LevelKey {
   };
 }
 
+/** Also of what is `behind` a location's prefix. */
 export function locationOfLevel(key: string): string {
   const start = key.indexOf('|') + 1;
   return unescapePart(key.slice(start, key.indexOf('|', start)));

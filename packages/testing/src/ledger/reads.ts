@@ -35,6 +35,22 @@ export const readCases: Cases = {
     assert.deepEqual(await shop.ledger.levels([]), []);
   },
 
+  async 'a scan for one SKU finds it once at each location, small or large'(shop: Shop): Promise<void> {
+    const sku = shop.name('M');
+    const locations = [1, 250, 98, 99, 3].map((others, index) => ({ others, location: shop.name(`at|${index}`) }));
+    for (const { others, location } of locations) {
+      const skus = Array.from(
+        { length: others },
+        (_, index) => [`!${index}`, `${sku}${index}`, `~${index}`][index % 3],
+      );
+      const lines = [sku, ...skus].map((name) => ({ sku: name as string, quantity: 1 }));
+      await accepts(shop.ledger.receive({ id: 'po', location, lines: [...lines, { sku, grade: 'b', quantity: 1 }] }));
+    }
+    const expected = locations.flatMap(({ location }) => [location, location]);
+    const found = async (): Promise<string[]> => (await collect(shop.ledger.scan({ sku }))).map((row) => row.location);
+    await eventually(async () => assert.deepEqual((await found()).sort(), expected));
+  },
+
   async 'each field of a filter narrows a scan'(shop: Shop): Promise<void> {
     const { location } = shop;
     const sku = shop.name('A');
