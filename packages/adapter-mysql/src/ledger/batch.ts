@@ -15,8 +15,10 @@ import { readState, type State } from './state.ts';
 import type { Tables } from './tables.ts';
 import { markStale, writeDraft } from './write.ts';
 
-/** Other processes' batches end well within this. A longer wait means that a host keeps a level locked. */
-const LOCK_WAIT_MS = 100;
+const LOCK_WAIT_MS_MIN = 100;
+const LOCK_WAIT_MS_MAX = 2000;
+/** How many batches of other processes may be ahead in the queue for a row. */
+const BATCHES_AHEAD = 12;
 const LOCK_WAIT_MS_PER_LEVEL = 0.1;
 
 const PRECAUTION_BATCHES = 32;
@@ -34,7 +36,24 @@ class Precaution {
   }
 }
 
+/**
+ * Other processes' batches take about as long as ours. A wait for many of those means that a host keeps a level locked. A
+ * fixed limit would take them for hosts on a slow link or a busy machine.
+ */
+class Patience {
+  #waitMs = 0;
+
+  get waitMs(): number {
+    return Math.ceil(Math.max(LOCK_WAIT_MS_MIN, this.#waitMs));
+  }
+
+  learn(heldLocksMs: number): void {
+    this.#waitMs += (Math.min(LOCK_WAIT_MS_MAX, BATCHES_AHEAD * heldLocksMs) - this.#waitMs) / 4;
+  }
+}
+
 export class Habits {
+  readonly patience: Patience = new Patience();
   /** Replays come in runs, and each would cost its batch a second try. */
   readonly readsRecordsFirst: Precaution = new Precaution();
   /** A limited wait makes the server set a timer, which a lone caller would notice. */
@@ -77,7 +96,7 @@ async function lockLevels(
   session: Session,
   tables: Tables,
   operations: readonly Operation[],
-  waits: Precaution,
+  { waitsForLocks: waits, patience }: Habits,
 ): Promise<State> {
   const query = { locations: distinct(operations, locationsOf), levels: distinct(operations, levelsOf), lock: true };
   if (operations.length === 1 && !waits.take()) {
@@ -88,7 +107,7 @@ async function lockLevels(
       waits.start();
     }
   }
-  const waitMs = Math.ceil(LOCK_WAIT_MS + query.levels.length * LOCK_WAIT_MS_PER_LEVEL);
+  const waitMs = Math.ceil(patience.waitMs + query.levels.length * LOCK_WAIT_MS_PER_LEVEL);
   return readState(session, tables, { ...query, waitMs });
 }
 
@@ -128,7 +147,8 @@ export async function commitBatch(
   habits: Habits,
 ): Promise<Decided> {
   const { tables } = context;
-  const state = await lockLevels(session, tables, operations, habits.waitsForLocks);
+  const state = await lockLevels(session, tables, operations, habits);
+  const lockedAt = performance.now();
   const { draft, verdicts } = await decideLocked(session, tables, state, operations, habits);
   if (draft.postings.length === 0) {
     await session.run('ROLLBACK');
@@ -144,6 +164,7 @@ export async function commitBatch(
       throw failureOf(error) === 'deadlock' ? error : outcomeUnknown(error);
     });
   }
+  habits.patience.learn(performance.now() - lockedAt);
   return { verdicts, hasDue: state.hasDue };
 }
 

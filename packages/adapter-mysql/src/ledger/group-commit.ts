@@ -117,9 +117,20 @@ export class GroupCommit {
 
   async #tryBlocked(session: Session, pending: Pending): Promise<void> {
     const obstacle = pending.jobs[0]?.obstacle;
-    if (obstacle) await waitFor(session, obstacle, OBSTACLE_WAIT_MS);
+    const waitMs = Math.max(OBSTACLE_WAIT_MS, this.#habits.patience.waitMs);
+    const hasPassed = obstacle && (await waitFor(session, obstacle, waitMs));
     this.#obstacles.clear();
     await this.#commitUnobstructed(session, pending);
+    if (hasPassed) this.#rejoin();
+  }
+
+  /**
+   * The oldest obstacle has gone, so the rest are probably just other processes' batches. Those that only take the rows that
+   * are free keep each other in this lane for good, so everyone queues for them again.
+   */
+  #rejoin(): void {
+    this.#obstacles.clear();
+    this.#main.resume(this.#blocked.clear());
   }
 
   async #commitUnobstructed(session: Session, pending: Pending): Promise<void> {

@@ -17,7 +17,7 @@ export interface Job {
 /** A queue of jobs that runs one batch at a time: whatever arrived while the last one was under way. */
 export class Lane {
   readonly #run: (jobs: Job[]) => Promise<void>;
-  readonly #queue: Job[] = [];
+  #queue: Job[] = [];
   #running: Promise<void> | undefined;
 
   /** `run` settles each job or passes it on, and never throws. */
@@ -31,6 +31,12 @@ export class Lane {
 
   add(job: Job): void {
     this.#queue.push(job);
+    this.#running ??= this.#drain();
+  }
+
+  /** Puts jobs that have waited already in front of the rest. */
+  resume(jobs: readonly Job[]): void {
+    this.#queue = [...jobs, ...this.#queue];
     this.#running ??= this.#drain();
   }
 

@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { describeWith } from '../../../test/servers/index.ts';
+import { outcome, unique, useDatabase } from './fixture.ts';
+
+/** A pool at the far end of a slow link, which notes the statements that it sends. */
+function distant(pool, statements) {
+  return {
+    async getConnection() {
+      const connection = await pool.getConnection();
+      const query = connection.query.bind(connection);
+      connection.query = async (options) => {
+        statements.push(options.sql);
+        await sleep(20);
+        return query(options);
+      };
+      return connection;
+    },
+  };
+}
+
+describeWith('mysql', 'processes that want the same levels', () => {
+  const db = useDatabase();
+
+  test('go back to queueing for them after a stall, even if their batches are slow', async () => {
+    const [location, statements, told] = [unique('shop'), [], new Set()];
+    const skus = ['A', 'B', 'C', 'D', 'E', 'F'];
+    const { ledger, command } = await db.shop({ location, stock: Object.fromEntries(skus.map((sku) => [sku, 1e6])) });
+    const host = await db.begin();
+    await ledger.deduct(command('host', { C: 1 }), { transaction: host });
+
+    const count = (pattern) => statements.filter((sql) => pattern.test(sql)).length;
+    const until = async (isMet) => {
+      while (!isMet()) await sleep(10);
+    };
+    let [orders, selling] = [0, true];
+    const sell = async (shop, lane) => {
+      while (selling) {
+        const basket = { [skus[lane % 6]]: 1, [skus[++orders % 6]]: 1 };
+        told.add(await outcome(shop.ledger.deduct(command(`order-${orders}`, basket))));
+      }
+    };
+    const open = () => db.shop({ location, pool: distant(db.pool(), statements), timeoutMs: 25_000 });
+    const shops = await Promise.all([open(), open(), open(), open()]);
+    const lanes = shops.flatMap((shop) => Array.from({ length: 12 }, (_, lane) => sell(shop, lane)));
+    await until(() => count(/SKIP LOCKED/) >= 16);
+    await host.commit();
+
+    // Sooner or later, a dozen batches in a row get all their rows by waiting for them.
+    const isCalm = () => {
+      const since = statements.slice(statements.findLastIndex((sql) => /SKIP LOCKED/.test(sql)));
+      return since.filter((sql) => sql === 'COMMIT').length >= 12;
+    };
+    await until(() => isCalm() || count(/^COMMIT$/) > 120);
+    const calmed = isCalm();
+    selling = false;
+    await Promise.all(lanes);
+    expect([calmed, ...told]).toEqual([true, 'ok']);
+  }, 90_000);
+});
