@@ -21,13 +21,17 @@ function open(url: string): { pool: Pool; ledger: StockLedger } {
 
 // The mover has a pool of its own, because orders that wait for it may fill the service's.
 const [host, mover] = [open(MYSQL_URL), open(MYSQL_URL)];
+if ((await rows(host.pool, 'SHOW TABLES')).length > 0) {
+  console.error('This app makes tables named shops, stock and orders. Set MYSQL_URL to an empty database.');
+  process.exit(2);
+}
 await createTables(host.pool);
 await mysqlStore({ pool: host.pool }).migrate();
 const service = new Service(host.pool, host.ledger);
 const closing = new AbortController();
 
 async function trade(shop: string): Promise<void> {
-  await rows(host.pool, 'INSERT IGNORE INTO shops (id) VALUES (?)', shop);
+  await rows(host.pool, 'INSERT INTO shops (id) VALUES (?)', shop);
   await service.receive({ id: randomUUID(), shop, lines: [{ sku: 'TEA', quantity: 1000 }] });
   for (let count = 0; !closing.signal.aborted; count++) {
     const order = { id: randomUUID(), shop, lines: [{ sku: 'TEA', quantity: 1 }] };

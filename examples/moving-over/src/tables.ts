@@ -23,13 +23,13 @@ export interface StockRow {
 
 // `stock` and `orders` stand for the tables that you have. The move adds only `shops.keeper`.
 const SCHEMA = [
-  `CREATE TABLE IF NOT EXISTS shops (
+  `CREATE TABLE shops (
     id VARCHAR(64) PRIMARY KEY, keeper ENUM('table', 'ledger') NOT NULL DEFAULT 'table'
   ) COLLATE utf8mb4_0900_bin`,
-  `CREATE TABLE IF NOT EXISTS stock (
+  `CREATE TABLE stock (
     shop VARCHAR(64), sku VARCHAR(64), onHand INT NOT NULL, reserved INT NOT NULL DEFAULT 0, PRIMARY KEY (shop, sku)
   ) COLLATE utf8mb4_0900_bin`,
-  `CREATE TABLE IF NOT EXISTS orders (
+  `CREATE TABLE orders (
     id VARCHAR(64) PRIMARY KEY, shop VARCHAR(64) NOT NULL, \`lines\` JSON NOT NULL,
     state ENUM('open', 'shipped', 'cancelled') NOT NULL DEFAULT 'open', KEY (shop, state)
   ) COLLATE utf8mb4_0900_bin`,

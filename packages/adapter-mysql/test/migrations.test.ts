@@ -42,6 +42,14 @@ describeWith('mysql', 'migrations', () => {
     expect(await ledger.receive(receipt)).toEqual(OK);
   });
 
+  test.each([
+    ['/no_such_database', 'create the database'],
+    ['', 'name a database'],
+  ])('a pool with the path "%s" is told what to mend, not to try again', async (pathname, remedy) => {
+    const { store } = open(undefined, db.pool({ uri: Object.assign(new URL(db.url), { pathname }).href }));
+    await expect(store.migrate()).rejects.toThrow(remedy);
+  });
+
   test('run at once or again, they keep the data', async () => {
     const prefix = unique('again');
     await Promise.all([1, 2, 3].map(() => open(prefix).store.migrate()));

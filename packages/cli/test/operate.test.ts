@@ -47,6 +47,7 @@ describe('the config file', () => {
     [() => configOf(() => ({})), 'must be a ledger'],
     [() => configOf(() => ({ ledger: inMemory(), snapshots: {} })), '"snapshots", which is none of'],
     [() => configOf(({ mysql }) => mysql(undefined)), 'is its variable set?'],
+    [() => configOf(() => ({ ledger: createLedger({}) })), '.mjs: store must be'],
     [() => [...configOf(() => ({})), '--mysql', 'mysql://127.0.0.1/a'], 'not both'],
     [() => configOf(() => ({ ledger: inMemory() })), 'gives "sync"'],
   ])('is named when it is wrong (%#)', async (flags, message) => {

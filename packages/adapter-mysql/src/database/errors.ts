@@ -53,13 +53,26 @@ export function failureOf(error: unknown): Failure {
   return known ?? (fatal || LOST.test(code ?? message ?? '') ? 'connection' : 'other');
 }
 
+export const MIGRATE = 'Run migrate() or "kucun migrate"';
+
+const GRANT = "check the pool's user, password and grants";
+/** For the failures that trying again does not mend. */
+const REMEDIES: Readonly<Record<number, string>> = {
+  1044: GRANT,
+  1045: GRANT,
+  1142: GRANT,
+  1046: 'name a database in the pool',
+  1049: 'create the database',
+};
+
 export function unavailable(cause: unknown): KucunError {
   if (isKucunError(cause)) return cause;
   if (failureOf(cause) === 'schema') {
-    const remedy = 'Run migrate(). If a later release has migrated them, upgrade kucun in this process.';
+    const remedy = `${MIGRATE}; or, if a later release has migrated them, upgrade kucun in this process.`;
     return new KucunError('SCHEMA_MISMATCH', `The tables are not ready (${messageOf(cause)}). ${remedy}`, { cause });
   }
-  return new KucunError('UNAVAILABLE', `MySQL failed (${messageOf(cause)}). Nothing was written; try again.`, {
+  const remedy = REMEDIES[(cause as DriverError | undefined)?.errno ?? 0] ?? 'try again';
+  return new KucunError('UNAVAILABLE', `MySQL failed (${messageOf(cause)}). Nothing was written; ${remedy}.`, {
     cause,
   });
 }

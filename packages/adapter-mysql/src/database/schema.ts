@@ -2,7 +2,7 @@ import { KucunError } from '@kucun/core';
 import pRetry from 'p-retry';
 import type { Connection } from './connection.ts';
 import type { Database } from './database.ts';
-import { failureOf } from './errors.ts';
+import { failureOf, MIGRATE } from './errors.ts';
 import { literal } from './sql.ts';
 
 /**
@@ -73,7 +73,7 @@ export class Schema implements Migratable {
   assertCurrent(version: number): void {
     const required = this.#migrations.length;
     if (version === required) return;
-    const remedy = version < required ? 'Run migrate().' : 'Upgrade kucun in this process.';
+    const remedy = version < required ? `${MIGRATE}.` : 'Upgrade kucun in this process.';
     throw new KucunError(
       'SCHEMA_MISMATCH',
       `The ${this.#part} tables are at version ${version}, and this release needs ${required}. ${remedy}`,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { isKucunError } from '@kucun/core';
 import { invalidInput, messageOf } from '@kucun/core/adapter';
 import type { Config } from './config.ts';
 
@@ -20,11 +21,22 @@ async function defaultExportOf(path: string): Promise<unknown> {
   return createJiti(path, { tryNative: true, fsCache: false }).import(path, { default: true });
 }
 
+/** A factory names the option that is wrong, but not that it was this file which called it. */
+function blaming(path: string, config: Config): Config {
+  return async (host) => {
+    try {
+      return await config(host);
+    } catch (error) {
+      throw isKucunError(error, 'INVALID_INPUT') ? invalidInput(`In ${path}: ${error.message}`) : error;
+    }
+  };
+}
+
 export async function loadConfig(path: string): Promise<Config> {
   if (!existsSync(path)) throw invalidInput(`There is no config file ${path}.`);
   const config = await defaultExportOf(resolve(path)).catch((error: unknown) => {
     throw invalidInput(`Cannot load ${path}: ${messageOf(error)}`);
   });
-  if (typeof config === 'function') return config as Config;
+  if (typeof config === 'function') return blaming(path, config as Config);
   throw invalidInput(`${path} must have \`export default defineConfig((host) => ({ ledger }))\`.`);
 }
