@@ -22,7 +22,7 @@ let server: PrivateServer;
 
 async function shop(...statements) {
   const database = await createDatabase(server.url);
-  const connection = await createConnection(database.url);
+  const connection = await createConnection({ uri: database.url, charset: 'utf8mb4' });
   onTestFinished(() => connection.end().then(database.drop));
   const run = async (...more) => {
     for (const sql of more) await connection.query(sql);
