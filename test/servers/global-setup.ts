@@ -9,8 +9,12 @@ import { NoServerError, obtainServer, type Server } from './obtain.ts';
 import { findProgram } from './programs.ts';
 import { findOnPath, LOOPBACK } from './system.ts';
 
+/** For an OpenSearch that lives for minutes and does little. Its start then takes half the processor time. */
+const SHORT_LIVED_JAVA = '-Xms1g -Xmx1g -XX:TieredStopAtLevel=1 -XX:-UseG1GC -XX:+UseSerialGC -XX:-AlwaysPreTouch';
+
 /** Starts each kind of server when a test first asks for it, and stops them all after the run. */
 export default async function setup(): Promise<() => Promise<void>> {
+  process.env.OPENSEARCH_JAVA_OPTS ??= SHORT_LIVED_JAVA;
   const servers: Server[] = [];
   const supplies = new Map<string, Promise<Supply>>();
   const supplier = createServer(async (request, response) => {

@@ -64,9 +64,7 @@ describeWith(['mysql', 'private search'], 'a snapshot of two databases under wri
   test('equals the folded journal after kill -9 of its worker and of the search server', {
     timeout: 240_000,
   }, async () => {
-    // It lives for seconds, so the time to start is all that counts.
-    vi.stubEnv('OPENSEARCH_JAVA_OPTS', '-Xms400m -Xmx400m -XX:TieredStopAtLevel=1');
-    const server = await startSearch().finally(() => vi.unstubAllEnvs());
+    const server = await startSearch();
     onTestFinished(() => server.stop());
     await killWorkerAndResume({ search: server.url, prefix: 'stock' }, server);
   });
