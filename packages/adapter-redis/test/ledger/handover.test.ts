@@ -43,6 +43,37 @@ describeWith(['mysql', 'redis'], 'handing a location to Redis and back', () => {
     expect(heard.decider.map(({ decider }) => decider)).toEqual(['redis', 'record']);
   });
 
+  test('another store does not call unknown what Redis has yet to drain', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const seller = await world.open('redis', { drain: false });
+    const move = { id: 'move', from: location };
+    await seller.ledger.reserve(order('paid', { A: 1 }));
+    await seller.ledger.purchases.expect(order('po', { A: 1 }));
+    await seller.ledger.transfers.prepare({ ...order('move', { A: 1 }), ...move, to: 'depot' });
+    const steps = ({ ledger }) =>
+      Promise.all(
+        [
+          ledger.commit({ reservation: 'paid' }),
+          ledger.purchases.receive({ id: 'po', location }),
+          ledger.transfers.close({ ...move, reason: 'lost' }),
+          ledger.commit({ reservation: 'never made' }),
+        ].map(outcome),
+      );
+    for (const other of [world.direct, await world.open('record')])
+      expect(await steps(other)).toEqual(['UNAVAILABLE', 'UNAVAILABLE', 'UNAVAILABLE', 'UNAVAILABLE']);
+    expect(await outcome(world.direct.ledger.commit({ reservation: 'paid', location: 'depot' }))).toBe('unknown');
+    expect(await outcome(seller.ledger.commit({ reservation: 'never made' }))).toBe('unknown');
+
+    const { record } = await world.open('record');
+    const listing = holdNext(record.handovers, 'list', 'before', (where) => where === undefined);
+    const overtaken = outcome(world.ledgerOn(record).ledger.commit({ reservation: 'paid' }));
+    await listing.reached;
+    await seller.store.takeBack(location);
+    listing.go();
+    expect(await overtaken).toBe('ok');
+    expect(await steps(world.direct)).toEqual(['replayed', 'ok', 'unshipped', 'unknown']);
+  });
+
   test('recipes of kits stay with MySQL, so any store can define one', async () => {
     const world = await openWorld({ stock: { A: 10 } });
     const { ledger, level } = await world.open('redis');

@@ -1,6 +1,7 @@
 import { RecipeBook } from '../kits/recipe-book.ts';
 import { membersOf, storeOf } from '../routing/members.ts';
 import { sourcingOf, stepOnParts } from '../sourcing/steps.ts';
+import { readFirmly } from '../store/firm-read.ts';
 import type {
   Applied,
   Decision,
@@ -22,6 +23,13 @@ import type { Detour, Outcome } from './posting.ts';
 import { Relay } from './relay.ts';
 
 const DETOURS_MAX = 50;
+
+interface FoundHolds {
+  readonly step: HoldStep;
+  readonly records: readonly StoredRecord[];
+  /** Those of the records that are not withdrawn. */
+  readonly holds: readonly StoredRecord[];
+}
 
 /** A forced command reports no shortage that a due hold explains, so it first stops where any hold might. */
 function hesitant(operation: Operation<Outcome>): Operation<Outcome> {
@@ -105,13 +113,14 @@ export class Runner {
     throw new KucunError('UNAVAILABLE', 'What this command acts on kept changing. Nothing was written; send it again.');
   }
 
-  async answerStep(step: HoldStep, transaction?: HostTransaction): Promise<Answer> {
+  async answerStep(given: HoldStep, transaction?: HostTransaction): Promise<Answer> {
+    const { step, records, holds } = await readFirmly(this.#store, {
+      location: given.address.location,
+      transaction,
+      read: () => this.#findHolds(given, transaction),
+      suffices: (found) => found.holds.length > 0,
+    });
     const { address } = step;
-    const records = await this.#store.findRecords(holdQuery(address), transaction);
-    const holds = records.filter((record) => !isWithdrawn(record));
-    if (holds.length === 0 && step.kind === 'refund' && address.kind === HOLD_KIND) {
-      return this.answerStep({ ...step, address: { ...address, kind: DEDUCT_KIND } }, transaction);
-    }
     const answerAt = (location: string, found: StoredRecord | undefined): Promise<Answer> =>
       this.answer(holdOperation(step, location, found), transaction, step.notes?.forced);
     if (address.location !== undefined) return answerAt(address.location, records[0]);
@@ -129,6 +138,15 @@ export class Runner {
     const [found, another] = holds;
     if (another) return refused('ambiguous');
     return found ? answerAt(locationOfHold(found), found) : refused('unknown');
+  }
+
+  /** A refund that finds no hold is for a `deduct`. */
+  async #findHolds(step: HoldStep, transaction: HostTransaction | undefined): Promise<FoundHolds> {
+    const { address } = step;
+    const records = await this.#store.findRecords(holdQuery(address), transaction);
+    const holds = records.filter((record) => !isWithdrawn(record));
+    if (holds.length > 0 || step.kind !== 'refund' || address.kind !== HOLD_KIND) return { step, records, holds };
+    return this.#findHolds({ ...step, address: { ...address, kind: DEDUCT_KIND } }, transaction);
   }
 
   async #resolve(outcome: Outcome, transaction: HostTransaction | undefined): Promise<Answer | Detour> {

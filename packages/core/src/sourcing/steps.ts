@@ -2,10 +2,11 @@ import { type Answer, accepted, type PartAnswer, refused } from '../ledger/answe
 import type { HostTransaction } from '../ledger/commands.ts';
 import { isSourced, readHold, type Sourced } from '../ledger/hold.ts';
 import { type HoldStep, locationOfHold } from '../ledger/hold-operation.ts';
+import { readFirmly } from '../store/firm-read.ts';
 import type { LedgerStore, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
 import { allAnswered } from './attempts.ts';
-import { planKey, readPlan } from './plan.ts';
+import { type Plan, planKey, readPlan } from './plan.ts';
 
 /** The sourcing call that made these holds, if one made them all. A part's place may have been barred before it was made. */
 export function sourcingOf(holds: readonly StoredRecord[]): Sourced | undefined {
@@ -46,10 +47,13 @@ export async function stepOnParts(
   if (locations.length > 1 && step.rule.content.lines.length > 0) return refused('ambiguous');
   // A whole release also bars the parts that are still to come. Any other step needs an order that stands.
   if (!step.rule.unseen) {
-    const record = await findRecord(store, planKey(step.address.owner, step.address.id, home), home, transaction);
-    const plan = record && readPlan(record);
-    if (plan?.state !== 'held' || plan.attempt !== attempt)
-      return refused(plan?.state === 'released' ? 'released' : 'unknown');
+    const read = async (): Promise<Plan | undefined> => {
+      const record = await findRecord(store, planKey(step.address.owner, step.address.id, home), home, transaction);
+      return record && readPlan(record);
+    };
+    const stands = (plan: Plan | undefined): boolean => plan?.state === 'held' && plan.attempt === attempt;
+    const plan = await readFirmly(store, { location: home, transaction, read, suffices: stands });
+    if (!stands(plan)) return refused(plan?.state === 'released' ? 'released' : 'unknown');
   }
   const answers = await allAnswered(locations.map(answerAt));
   if (answers.length === 1) return answers[0] as Answer;

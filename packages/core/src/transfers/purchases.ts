@@ -7,6 +7,7 @@ import { fromScaled } from '../ledger/quantity.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { inTray, TRAYS } from '../ledger/trays.ts';
 import { storeOf } from '../routing/members.ts';
+import { readFirmly } from '../store/firm-read.ts';
 import { parseRecordKey, recordKey } from '../store/keys.ts';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
@@ -117,7 +118,14 @@ export class Purchases {
   ): Promise<Answer> {
     const key = keyOf(heading);
     const transaction = input.transaction(options);
-    const record = await findRecord(this.#store, key, heading.location, transaction);
+    const { location } = heading;
+    const read = (): Promise<StoredRecord | undefined> => findRecord(this.#store, key, location, transaction);
+    const record = await readFirmly(this.#store, {
+      location,
+      transaction,
+      read,
+      suffices: (found) => found !== undefined,
+    });
     if (!record) return refused('unknown');
     return this.#runner.answer(plan(inbound.consignmentFound(heading, record)), transaction);
   }

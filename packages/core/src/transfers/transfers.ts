@@ -7,6 +7,7 @@ import type { EntryKind } from '../ledger/readings.ts';
 import type { Errand } from '../ledger/relay.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { transactionAt } from '../routing/members.ts';
+import { readFirmly } from '../store/firm-read.ts';
 import { DEFAULT_OWNER } from '../store/keys.ts';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
@@ -178,10 +179,13 @@ export class Transfers {
       const known = await findRecord(this.#store, arrivalKey(heading, input.name(to, 'to')), to, transaction);
       if (known) return this.#runner.answer(plan(inbound.consignmentFound(atTarget(heading, to), known)), transaction);
     }
-    const record = await this.#outbound(
-      heading,
-      transaction && (await transactionAt(this.#store, heading.from, transaction)),
-    );
+    const atSource = transaction && (await transactionAt(this.#store, heading.from, transaction));
+    const record = await readFirmly(this.#store, {
+      location: heading.from,
+      transaction: atSource,
+      read: () => this.#outbound(heading, atSource),
+      suffices: (found) => found !== undefined && readOutbound(found).state !== 'prepared',
+    });
     if (!record) return refused('unknown');
     const sent = readOutbound(record);
     if (sent.to === null || sent.state === 'cancelled') return refused('released');
