@@ -1,4 +1,4 @@
-import type { LevelState, StoredRecord } from '@kucun/core/adapter';
+import { isSettled, type LevelState, type StoredRecord } from '@kucun/core/adapter';
 
 // Lua reads only the version, which comes first. Its numbers would round the rest.
 
@@ -19,8 +19,10 @@ export function unpackLevel(text: string | null | false | undefined): LevelState
   return { onHand, reserved, incoming, safety, allowance, version, updatedAt, link: 0 };
 }
 
-export function packRecord({ version, dueAt, body }: StoredRecord): string {
-  return JSON.stringify([version, dueAt, body]);
+/** By its end, Lua tells a record that must stay. */
+export function packRecord(record: StoredRecord): string {
+  const { version, dueAt, body } = record;
+  return JSON.stringify(isSettled(record) ? [version, dueAt, body] : [version, dueAt, body, 'open']);
 }
 
 export function unpackRecord(key: string, text: string): StoredRecord {

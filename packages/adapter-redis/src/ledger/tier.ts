@@ -1,6 +1,7 @@
 import type { Copy, HostTransaction } from '@kucun/core';
 import {
   type Applied,
+  type Batcher,
   type Books,
   type DueRange,
   input,
@@ -18,6 +19,7 @@ import {
   type StoreEvents,
   type StoreJournal,
   type StoreObserver,
+  sharedRuns,
 } from '@kucun/core/adapter';
 import type { Connection } from '../connection/connection.ts';
 
@@ -34,6 +36,10 @@ export class Tier implements StoreObserver {
   readonly redis: Connection;
   readonly record: RecordStore;
   readonly observers: Set<StoreObserver> = new Set();
+  /** A burst in a process just started must not ask once for each of its commands. */
+  readonly #naming: Batcher<void, void> = sharedRuns(async () => {
+    this.#prefix ??= `${this.redis.prefix}${await this.record.handovers.identity()}:`;
+  });
   #prefix: string | undefined;
 
   constructor(redis: Connection, record: RecordStore) {
@@ -43,8 +49,8 @@ export class Tier implements StoreObserver {
 
   /** Names the record too, so that two databases never share keys by accident. */
   async keyPrefix(): Promise<string> {
-    this.#prefix ??= `${this.redis.prefix}${await this.record.handovers.identity()}:`;
-    return this.#prefix;
+    if (this.#prefix === undefined) await this.#naming.call();
+    return this.#prefix as string;
   }
 
   levelPages(prefix: string): AsyncIterable<readonly StoredLevel[]> {

@@ -1,6 +1,8 @@
+import { mysqlStore } from '@kucun/adapter-mysql';
+import { redisStore } from '@kucun/adapter-redis';
 import { createLedger } from '@kucun/core';
 import { Redis } from 'ioredis';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { describeWith } from '../../../../test/servers/index.ts';
 import {
   crowd,
@@ -163,20 +165,50 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     expect(drainer.heard.lost).toEqual([]);
   });
 
-  test('a hold that has left Redis can still be settled, and a step that a late replay spoils is reported', async () => {
+  test('a burst in a process just started asks MySQL once for the name of its keys', async () => {
+    const world = await openWorld({ stock: { A: 100 } });
+    const record = mysqlStore({ pool: world.newPool() });
+    const identity = vi.spyOn(record.handovers, 'identity');
+    const { ledger } = world.ledgerOn(
+      redisStore({ client: world.redis, record, acknowledge: 'redis', prefix: world.prefix }),
+    );
+    await Promise.all(times(100, (n) => ledger.reserve(order(`order-${n}`, { A: 1 }))));
+    expect(identity).toHaveBeenCalledTimes(1);
+  });
+
+  test('open holds stay in Redis past the replay window, however many, and leave once they are settled', async () => {
+    const world = await openWorld({ stock: { A: 6001 } });
+    const { ledger } = await world.open('redis', { replayWindowMs: 1 });
+    const holds = times(6000, (n) => order(`hold-${n}`, { A: 1 }, n % 2 ? { ttlMs: null } : {}));
+    await Promise.all(holds.map((hold) => ledger.reserve(hold)));
+    await ledger.deduct(order('sold', { A: 1 }));
+    await eventually(async () => expect((await recordsInRedis(world)).join()).not.toContain('sold'));
+    expect(tally(await Promise.all(holds.map((hold) => outcome(ledger.reserve(hold)))))).toEqual({ replayed: 6000 });
+    await ledger.commit({ reservation: 'hold-1', location });
+    await eventually(async () => expect((await recordsInRedis(world)).join()).not.toContain('|hold-1|'));
+  });
+
+  test('a step on an order that Redis took for new acts on the hold that MySQL has', async () => {
     const world = await openWorld({ stock: { A: 10 } });
-    const { ledger, heard, record, level } = await world.open('redis', { replayWindowMs: 1 });
-    await ledger.reserve(order('old', { A: 1 }));
-    await ledger.extend({ reservation: 'old', ttlMs: null });
-    await eventually(async () => expect(await recordsInRedis(world)).toEqual([]));
-    const absorbing = holdNext(record.handovers, 'absorb');
-    await ledger.reserve(order('old', { A: 1 }));
-    await ledger.commit({ reservation: 'old' });
-    absorbing.go();
-    await eventually(() => expect(heard.lost).toMatchObject([{ missing: [{ kind: 'commit', id: 'old' }] }]));
-    await eventually(async () => expect(await level()).toEqual([10, 1]));
-    expect(await ledger.commit({ reservation: 'old' })).toEqual(OK);
-    await world.recorded(9, 0);
+    const { ledger: direct } = world.direct;
+    for (const id of ['extended', 'released', 'open']) await direct.reserve(order(id, { A: 1 }));
+    await direct.extend({ reservation: 'extended', ttlMs: null });
+    await direct.release({ reservation: 'released' });
+    await world.query('DO SLEEP(0.005)');
+    const { ledger, store, heard, level } = await world.open('redis', { drain: false, replayWindowMs: 1 });
+    for (const id of ['extended', 'released']) expect(await ledger.reserve(order(id, { A: 1 }))).toEqual(OK);
+    expect(await ledger.reserve(order('open', { A: 1 }, { ttlMs: 1 }))).toEqual(OK);
+    await world.query('DO SLEEP(0.005)');
+    await outcome(ledger.reserve(order('open', { A: 1 })));
+
+    expect(await ledger.reservation({ reservation: 'released' })).toMatchObject({ state: 'released' });
+    expect(await outcome(ledger.commit({ reservation: 'released' }))).toBe('released');
+    expect(await ledger.commit({ reservation: 'extended' })).toEqual(OK);
+    expect(await ledger.refund({ id: 'back', reservation: 'extended' })).toEqual(OK);
+    await store.takeBack(location);
+    expect(heard.lost).toEqual([]);
+    expect(await level()).toEqual([10, 1]);
+    await world.recorded(10, 1);
   });
 
   test('a receipt sent both through Redis and straight to MySQL counts once, even before the drain', async () => {

@@ -141,7 +141,7 @@ class Sale implements Operation<Outcome> {
     const hold = readHold(record);
     if (!hold.terms?.barred && !this.#made(hold)) return refusal('conflict');
     // Ending the hold first makes `expired` true, whatever an `extend` that is under way would decide.
-    if (isDue(record, view.now)) return { result: { first: expire(record), next: this } };
+    if (isDue(record, view.now)) return { result: { first: { ...expire(record), assumed: undefined }, next: this } };
     if (hold.state === 'released' || hold.state === 'expired') return refusal(hold.state);
     return { result: accepted(true, hold.terms?.shortages) };
   }
@@ -194,7 +194,8 @@ export function expire(record: StoredRecord): Operation<void> {
     records: [key],
     assumed: [record],
     decide(view: View): Decision<void> {
-      if (view.record(key)?.version !== version) return { result: undefined };
+      const current = view.record(key);
+      if (current?.version !== version || current.dueAt !== record.dueAt) return { result: undefined };
       const changes = lines.map(({ key, quantity }) => change(view, key, 0, -quantity));
       const expired = writeHold(key, version + 1, { ...readHold(record), state: 'expired' });
       return { result: undefined, posting: posting(heading, view, changes, [expired]) };

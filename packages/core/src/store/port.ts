@@ -91,7 +91,8 @@ export interface Operation<Result = unknown> {
   readonly records: readonly string[];
   /**
    * What `records` probably are, in order. A store may decide on these without reading them, if its write then fails
-   * on any other version. It must read them before it gives an answer that writes nothing.
+   * on any other version. It must read them before it gives an answer that writes nothing. A record here is one that
+   * the store gave out, and not one that an operation which `trustsRecentIds` has seen.
    */
   readonly assumed?: readonly (StoredRecord | undefined)[];
   /** It only adds stock, so it is right whatever else has happened at the location. */
@@ -221,7 +222,7 @@ export interface LedgerStore {
   ping?(): Promise<void>;
   /** What the store keeps beside its record, for the reconciler. */
   readonly copies?: readonly Copy[];
-  /** Only a cache has it: the store behind it, whose levels are never older than the journal. */
+  /** Only a tier has it: the store behind it, whose levels are never older than the journal, nor ahead of it. */
   readonly uncached?: LedgerStore;
   /** Names the store's database, or the one that a transaction is on. A router compares the two. */
   identity?(transaction?: HostTransaction): Promise<string | undefined>;

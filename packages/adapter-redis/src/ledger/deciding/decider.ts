@@ -13,7 +13,7 @@ import {
   type Witness,
   witnessOf,
 } from '@kucun/core/adapter';
-import { unpackLevel } from '../packing.ts';
+import { packRecord, unpackLevel } from '../packing.ts';
 import { LOCK_MS } from './settings.ts';
 import { NEVER, newMark, type Reading, type Slot, type WriteReply } from './slot.ts';
 
@@ -47,6 +47,19 @@ interface Part {
   readonly postings: readonly Posting[];
   readonly soonestDue: number;
   readonly reply: Promise<WriteReply>;
+}
+
+/** An order that Redis took for new may be one whose id had left it. The drain leaves that out, and any step on it. */
+export function mayBeOldReplay(record: StoredRecord | undefined): boolean {
+  return record?.version === 1;
+}
+
+/** Of an operation's records, those for which the record's word counts, and not that of Redis. */
+function uncertain({ records, assumed }: Operation, found: ReadonlyMap<string, StoredRecord | undefined>): string[] {
+  return records.filter((key, index) => {
+    const [record, given] = [found.get(key), assumed?.[index]];
+    return !record || (mayBeOldReplay(record) && !(given && packRecord(given) === packRecord(record)));
+  });
 }
 
 function soonestDueOf(postings: readonly Posting[]): number {
@@ -162,15 +175,14 @@ export class Decider {
     found: Map<string, StoredRecord | undefined>,
   ): Promise<void> {
     const checksAll = this.#now() < this.#checksUntil;
-    const checked = distinct(operations, ({ records, trustsRecentIds }) =>
-      trustsRecentIds && !checksAll ? [] : records,
+    const records = distinct(operations, (operation) =>
+      operation.trustsRecentIds && !checksAll ? [] : uncertain(operation, found),
     );
-    const records = checked.filter((key) => !found.get(key));
     const levels = allLevels.filter((key) => !this.#known.has(key));
     if (levels.length + records.length === 0) return;
     const rows = await this.#record.handovers.read(this.#location, levels, records);
     for (const key of levels) this.#known.set(key, rows.levels.get(key) ?? UNSEEN_LEVEL);
-    for (const key of records) found.set(key, rows.records.get(key));
+    for (const key of records) found.set(key, rows.records.get(key) ?? found.get(key));
   }
 
   /** Takes every id for new, and has Redis check that. Each part but the last posts, and so moves the head. */

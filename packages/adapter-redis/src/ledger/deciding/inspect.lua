@@ -21,8 +21,20 @@ if not state.follows then return reply() end
 redis.call('XTRIM', STREAM, 'MINID', nextId)
 redis.call('HSET', STATE, 'drained', ARGV[2], 'drainedPosts', entry and entry[2][6] or state.posted)
 
--- Records leave a whole hash at a time, once all in it are drained and a window old.
-if state.now - state.rotatedAt >= tonumber(ARGV[4]) and drained >= tonumber(state.rotatedSequence) then
+-- Copies a page of the older records that are still open to the recent ones, and tells whether that was the last.
+local function carryOpenRecords()
+  local OPEN = ',"open"]'
+  local cursor, page = unpack(redis.call('HSCAN', OLDER_RECORDS, redis.call('HGET', STATE, 'carriedTo') or 0, 'COUNT', 5000))
+  for index = 2, #page, 2 do
+    if string.sub(page[index], -#OPEN) == OPEN then redis.call('HSETNX', RECORDS, page[index - 1], page[index]) end
+  end
+  redis.call('HSET', STATE, 'carriedTo', cursor)
+  return cursor == '0'
+end
+
+-- Settled records leave a whole hash at a time, once all in it are drained and a window old.
+local isOld = state.now - state.rotatedAt >= tonumber(ARGV[4]) and drained >= tonumber(state.rotatedSequence)
+if isOld and carryOpenRecords() then
   redis.call('UNLINK', OLDER_RECORDS)
   redis.call('RENAME', RECORDS, OLDER_RECORDS)
   redis.call('HSET', RECORDS, '', '')

@@ -13,7 +13,7 @@ import { unpackLevel } from '../packing.ts';
 import type { Tier } from '../tier.ts';
 import { type Alignment, align } from './align.ts';
 import { Custody, type Errand } from './custody.ts';
-import type { Decided, Setback } from './decider.ts';
+import { type Decided, mayBeOldReplay, type Setback } from './decider.ts';
 import type { DecidingSettings } from './settings.ts';
 import type { Slot } from './slot.ts';
 
@@ -133,7 +133,11 @@ export class Site {
       const reading = await slot.read([], keys, 0);
       return typeof reading === 'string' ? undefined : reading.records;
     };
-    return (await this.#inRedis(read)) ?? [];
+    const found = (await this.#inRedis(read)) ?? [];
+    const doubtful = keys.filter((_, index) => mayBeOldReplay(found[index]));
+    if (doubtful.length === 0) return found;
+    const { records } = await this.#tier.record.handovers.read(this.#location, [], doubtful);
+    return keys.map((key, index) => records.get(key) ?? found[index]);
   }
 
   /** `read` gives `undefined` if the epoch is over; this does if Redis does not decide here. */
