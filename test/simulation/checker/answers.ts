@@ -1,0 +1,99 @@
+import {
+  type Book,
+  type Command,
+  type Entry,
+  type Evidence,
+  mayLose,
+  nameOf,
+  type Report,
+  type Send,
+} from './evidence.ts';
+import type { Hold, Model } from './model.ts';
+
+const ACCEPTED = ['ok', 'replayed'];
+/** After any other outcome, nothing was written. */
+const MAY_HAVE_LANDED = [...ACCEPTED, 'OUTCOME_UNKNOWN', 'CRASHED'];
+const ERRORS = ['UNAVAILABLE', 'OUTCOME_UNKNOWN', 'OVERLOADED', 'CLOSED', 'CRASHED'];
+
+/** All that is known of one command. */
+interface Case {
+  readonly command: Command;
+  readonly sends: readonly Send[];
+  readonly book: Book;
+  readonly entry: Entry | undefined;
+  /** The entries of its hold, if it makes one. */
+  readonly steps: readonly Entry[];
+  readonly hold: Hold | undefined;
+}
+
+/** Where Redis decides, it may take an order for new once the id has left it. The drain then counts the order once. */
+function mayBeForgotten({ command, book, steps, hold }: Case, { toldAt = 0 }: Send, replayWindowMs: number): boolean {
+  if (book.mode !== 'redis' || (command.kind !== 'reserve' && command.kind !== 'deduct')) return false;
+  const wasOldAt = (at: number, { decidedAt }: Entry): boolean => decidedAt + replayWindowMs <= at;
+  // A hold that is open stays in Redis, but is not brought there by a handover.
+  const handovers = book.openings.filter(({ location, at }) => location === command.location && at <= toldAt);
+  const wasLeftBehind = steps.some((step) => handovers.some(({ at }) => wasOldAt(at, step)));
+  return wasLeftBehind || (hold?.endedAt ?? Infinity) + replayWindowMs <= toldAt;
+}
+
+/** For a command that was sent after it had been accepted. */
+function checkReplay({ command, hold }: Case, { told = '', sentAt }: Send, report: Report): void {
+  const { kind, id, reservation } = command;
+  // An `extend` that has no id is a new command each time.
+  if ((kind === 'extend' && id === reservation) || (kind === 'transfer-prepare' && told === 'released')) return;
+  const { state, endedAt = Infinity, hasExpired } = (kind === 'reserve' && hold) || {};
+  const isOver = (state === 'released' || state === 'expired') && endedAt < sentAt;
+  const isTrue =
+    told === 'replayed' ? !isOver : (told === 'released' && state === told) || (told === 'expired' && hasExpired);
+  if (!isTrue) report('Once', `${nameOf(command)} was accepted, and later told ${told}.`);
+}
+
+function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: Report): void {
+  const { command, sends, book, entry } = known;
+  const name = nameOf(command);
+  const accepted = sends.filter(({ told = '' }) => ACCEPTED.includes(told));
+  if (entry && !sends.some(({ told = 'CRASHED' }) => MAY_HAVE_LANDED.includes(told)))
+    report('Once', `${name} took effect, but was told only ${sends.map(({ told }) => told).join(', ')}.`);
+  // An `extend` for good has nothing to do to a hold that never expires.
+  const owed = accepted.filter(({ told }) => told === 'ok' || command.kind !== 'extend');
+  const isMissing = !entry && owed.some((send) => !mayBeForgotten(known, send, replayWindowMs));
+  if (isMissing && !mayLose(book)) report('Nothing lost', `${name} was accepted, but is not in the journal.`);
+  if (mayLose(book)) {
+    const lives = ({ process, told }: Send): boolean =>
+      told === 'ok' && conduct.some((one) => one.process === process && one.state === 'running');
+    const isNamed = conduct.some(({ reportedLost }) => reportedLost.includes(command.id));
+    if (isMissing && accepted.some(lives) && !isNamed) report('Nothing lost', `${name} was lost without a report.`);
+    return;
+  }
+  // Until the drain, a store on MySQL alone takes added stock for new.
+  if (book.mode === 'redis' && command.kind.match(/^(receive|adjust)$/) && sends.some(({ viaRedis }) => !viaRedis))
+    return;
+  const acceptedAt = Math.min(...accepted.map(({ toldAt = 0 }) => toldAt));
+  const binding = sends.filter(
+    (send) => !ERRORS.includes(send.told ?? 'CRASHED') && !mayBeForgotten(known, send, replayWindowMs),
+  );
+  for (const send of binding) if (send.sentAt > acceptedAt) checkReplay(known, send, report);
+  if (binding.filter(({ told }) => told === 'ok').length > 1) report('Once', `${name} was taken for new twice.`);
+  if (sends.length === 1 && sends[0]?.told === 'replayed' && command.kind !== 'extend')
+    report('Once', `${name} was sent once, and told that it is a replay.`);
+}
+
+/** Holds what each caller was told against the journals. */
+export function checkAnswers(evidence: Evidence, model: Model, report: Report): void {
+  const { books, commands, sends, conduct } = evidence;
+  const entries = new Map(books.flatMap(({ journal }) => journal).map((entry) => [nameOf(entry), entry]));
+  for (const command of commands) {
+    const book = books.find(({ locations }) => locations.includes(command.location)) as Book;
+    const steps = book.journal.filter(({ id }) => id === command.id || id.startsWith(`${command.id}-`));
+    const hold = model.holds.get(command.id);
+    const own = sends.filter((send) => send.command === command);
+    checkCase({ command, sends: own, book, entry: entries.get(nameOf(command)), steps, hold }, evidence, report);
+  }
+  for (const { command, told } of sends) {
+    if (told && !/^[a-z]+$/.test(told) && !ERRORS.includes(told))
+      report('A good guest', `${nameOf(command)} failed with ${told}.`);
+  }
+  for (const { process, reportedLost } of books.some(mayLose) ? [] : conduct) {
+    if (reportedLost.length > 0) report('Nothing lost', `${process} reported the loss of ${reportedLost.join(', ')}.`);
+  }
+}

@@ -1,0 +1,78 @@
+import { createReconciler } from '@kucun/core';
+import type { Quantities } from '@kucun/core/adapter';
+import type { App } from './app.ts';
+import type { Amounts, Book, Entry, Evidence, Level, Snapshot } from './checker/evidence.ts';
+import type { Committed } from './database.ts';
+import { SKUS } from './plan.ts';
+import { LINKED } from './stories.ts';
+import type { Region, World } from './world.ts';
+
+function amountsOf({ onHand, reserved, incoming }: Quantities): Amounts {
+  return { onHand: onHand / 1000, reserved: reserved / 1000, incoming: incoming / 1000 };
+}
+
+function levelOf(key: string, level: Quantities & { version: number }): Level {
+  const [, location = '', sku = ''] = key.split('|');
+  return { location, sku, version: level.version, ...amountsOf(level) };
+}
+
+function entryOf({ posting: { kind, id, location, at, notes, changes }, at: committedAt }: Committed): Entry {
+  const moves = changes.map((change) => ({ delta: amountsOf(change), after: levelOf(change.key, change.after) }));
+  return { kind, id, location, receipt: notes?.receipt, decidedAt: at, committedAt, changes: moves };
+}
+
+async function bookOf({ name, mode, locations, lostWrites, database }: Region): Promise<Book> {
+  const levels = await database.rows.scanLevels({ prefix: '', limit: Infinity });
+  return {
+    ...{ name, mode, locations, lostWrites, openings: database.openings },
+    journal: database.committed.map(entryOf),
+    levels: levels.map(({ key, level }) => levelOf(key, level)),
+  };
+}
+
+async function snapshotsOf({ snapshots }: App): Promise<Snapshot[]> {
+  const found: Snapshot[] = [];
+  for (const { date, cut } of await snapshots.list()) {
+    const rows = [];
+    for await (const row of snapshots.rows({ date })) rows.push(row);
+    found.push({ date, positions: cut?.map(({ position }) => position) ?? [], rows });
+  }
+  return found;
+}
+
+async function reconciled({ ledger, snapshots }: App): Promise<Evidence['alarms']> {
+  const { drift, copies } = await createReconciler({ ledger, copies: [snapshots.copy] }).run({ dryRun: true });
+  return [
+    ...drift.map(({ copy, subject, expected, actual }) => ({
+      copy,
+      detail: JSON.stringify({ subject, expected, actual }),
+    })),
+    ...copies.flatMap(({ name, error }) => (error ? [{ copy: name, detail: error }] : [])),
+  ];
+}
+
+/** The record, straight from its rows, and each copy as its readers get it. Nothing is repaired first. */
+export async function gather(
+  world: World,
+): Promise<Pick<Evidence, 'books' | 'views' | 'shelves' | 'snapshots' | 'finalAlarms'>> {
+  const { regions, services, platform } = world;
+  const keys = regions.flatMap(({ locations }) =>
+    locations.flatMap((location) => SKUS.map((sku) => ({ location, sku }))),
+  );
+  const views = await Promise.all(
+    services.map(async (host) => ({
+      process: host.actor.name,
+      levels: await host.ask(({ ledger }) => ledger.levels(keys)),
+    })),
+  );
+  const [first] = services as [World['services'][number]];
+  return {
+    views,
+    snapshots: await first.ask(snapshotsOf),
+    finalAlarms: await first.ask(reconciled),
+    shelves: LINKED.flatMap((location) =>
+      SKUS.map((sku) => ({ location, sku, stock: platform.simulator.shelf(location).get(sku)?.stock })),
+    ),
+    books: await Promise.all(regions.map(bookOf)),
+  };
+}
