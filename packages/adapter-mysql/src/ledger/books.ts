@@ -15,7 +15,9 @@ import { Fields } from './rows.ts';
 import { ownSession, type Session } from './session.ts';
 import { type Shelf, shelvesOf } from './tables.ts';
 
-const PAGE_SIZE = 5000;
+/** Larger pages outlive the young heap, which costs both time and memory. */
+const PAGE_SIZE = 2000;
+const PAGE_BYTES = 2 ** 20;
 /** A page of large postings takes hundreds of milliseconds, in which the host could answer nothing. */
 const TURN_MS = 10;
 
@@ -29,7 +31,7 @@ async function* allPostings(
     const headers = sizes
       .map((row) => new Fields(row))
       .map((size) => ({ entries: size.number(), bytes: Number(size.rest()) }));
-    const count = firstPage(headers, PAGE_SIZE).length;
+    const count = firstPage(headers, PAGE_SIZE, PAGE_BYTES).length;
     if (count === 0) return;
     for (const row of await session.select(
       `SELECT ${session.pack(`batch,${postings}`)} ${behind} ORDER BY batch LIMIT ${count}`,

@@ -53,10 +53,11 @@ function readHeader(row: string): BatchHeader {
 export function firstPage<Header extends { entries: number; bytes: number }>(
   headers: readonly Header[],
   limit: number,
+  bytesMax: number = PAGE_BYTES,
 ): Header[] {
   let [entries, bytes] = [0, 0];
   return headers.filter((header) => {
-    const fits = entries < limit && bytes < PAGE_BYTES;
+    const fits = entries < limit && bytes < bytesMax;
     entries += header.entries;
     bytes += header.bytes;
     return fits;

@@ -5,6 +5,9 @@ import type { LevelState, StoredLevel, StoredRecord } from '@kucun/core/adapter'
 export const LEVEL_COLUMNS = 'version,on_hand,reserved,incoming,safety,allowance,updated_at,last_batch,name';
 export const RECORD_COLUMNS = "version,IFNULL(due_at,''),IFNULL(body,'null'),name";
 
+const LINE_BREAK = 10;
+const ZERO = 48;
+
 export class Fields {
   readonly #row: string;
   #start: number;
@@ -20,8 +23,18 @@ export class Fields {
     return this.#row.slice(start, this.#start - 1);
   }
 
+  /** Most are plain digits, which are read in place at a third of the cost. */
   number(): number {
-    return Number(this.text());
+    let value = 0;
+    for (let at = this.#start; ; at++) {
+      const code = this.#row.charCodeAt(at);
+      if (code === LINE_BREAK) {
+        this.#start = at + 1;
+        return value;
+      }
+      if (!(code >= ZERO && code <= ZERO + 9)) return Number(this.text());
+      value = value * 10 + (code - ZERO);
+    }
   }
 
   rest(): string {
