@@ -36,44 +36,49 @@ export interface Movements {
 export type LevelMovements = LevelKey & Movements;
 export type LocationMovements = Pick<LevelKey, 'owner' | 'location'> & Movements;
 
-const FIELDS = ['onHand', 'reserved', 'incoming'] as const;
-
 function add(sum: Balance, change: Balance): void {
-  for (const field of FIELDS) sum[field] += change[field];
+  sum.onHand += change.onHand;
+  sum.reserved += change.reserved;
+  sum.incoming += change.incoming;
 }
 
-function unscaled<Sum extends Balance>(sum: Sum): Sum {
-  return {
-    ...sum,
-    onHand: fromScaled(sum.onHand),
-    reserved: fromScaled(sum.reserved),
-    incoming: fromScaled(sum.incoming),
-  };
+function unscale(sum: Balance): void {
+  sum.onHand = fromScaled(sum.onHand);
+  sum.reserved = fromScaled(sum.reserved);
+  sum.incoming = fromScaled(sum.incoming);
 }
 
 function zero(): Balance {
   return { onHand: 0, reserved: 0, incoming: 0 };
 }
 
-/** One row of the report, in thousandths. */
+/** One row of the report, in thousandths until it is finished. */
 class Statement {
   readonly opening: Balance = zero();
   readonly #totals: Map<string, MovementTotal> = new Map();
 
   move({ kind, notes }: Posting, change: LevelChange): void {
-    if (FIELDS.every((field) => change[field] === 0)) return;
+    if (change.onHand === 0 && change.reserved === 0 && change.incoming === 0) return;
     const reason = notes?.reason;
-    const name = `${kind}|${reason ?? ''}`;
-    const total = this.#totals.get(name) ?? (reason === undefined ? { kind, ...zero() } : { kind, reason, ...zero() });
-    this.#totals.set(name, total);
+    const name = reason === undefined ? kind : `${kind} ${reason}`;
+    let total = this.#totals.get(name);
+    if (!total) {
+      total = Object.assign(reason === undefined ? { kind } : { kind, reason }, zero());
+      this.#totals.set(name, total);
+    }
     add(total, change);
   }
 
   finish(): Movements {
-    const totals = [...this.#totals].sort(([left], [right]) => (left < right ? -1 : 1)).map(([, total]) => total);
-    const closing = { ...this.opening };
-    for (const total of totals) add(closing, total);
-    return { opening: unscaled(this.opening), totals: totals.map(unscaled), closing: unscaled(closing) };
+    const { opening } = this;
+    const totals = [...this.#totals.keys()].sort().map((name) => this.#totals.get(name) as MovementTotal);
+    const closing = zero();
+    for (const sum of [opening, ...totals]) {
+      add(closing, sum);
+      unscale(sum);
+    }
+    unscale(closing);
+    return { opening, totals, closing };
   }
 }
 
@@ -118,10 +123,9 @@ export async function movements(
   await (location === undefined ? store : storeOf(store, location)).audit(async (books: Books) => {
     for await (const { postings } of books.postings()) for (const posting of postings) enter(posting);
   });
-  return [...rows]
-    .sort(([left], [right]) => (left < right ? -1 : 1))
-    .map(([name, statement]) => {
-      const level = parseLevelKey(name);
-      return { ...(by === 'level' ? level : { owner: level.owner, location: level.location }), ...statement.finish() };
-    });
+  return [...rows.keys()].sort().map((name) => {
+    const level = parseLevelKey(name);
+    const subject = by === 'level' ? level : { owner: level.owner, location: level.location };
+    return Object.assign(subject, (rows.get(name) as Statement).finish());
+  });
 }

@@ -34,8 +34,7 @@ function checkLocations(given: readonly string[], lineCount: number): [string, .
 function summed(item: string, rows: readonly LevelRow[]): Availability {
   const sum = (field: keyof Level, min = -Infinity): number =>
     fromScaled(rows.reduce((total, row) => total + Math.round(Math.max(min, row[field]) * SCALE), 0));
-  return {
-    ...parseItemKey(item),
+  return Object.assign(parseItemKey(item), {
     onHand: sum('onHand'),
     reserved: sum('reserved'),
     available: sum('available'),
@@ -43,8 +42,8 @@ function summed(item: string, rows: readonly LevelRow[]): Availability {
     incoming: sum('incoming'),
     safety: sum('safety'),
     allowance: sum('allowance'),
-    locations: rows.map((row) => ({ location: row.location, ...pickLevel(row) })),
-  };
+    locations: rows.map((row) => Object.assign({ location: row.location }, pickLevel(row))),
+  });
 }
 
 /** Serves an order from a list of locations. */
