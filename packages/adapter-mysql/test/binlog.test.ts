@@ -22,7 +22,7 @@ let server: PrivateServer;
 
 async function shop(...statements) {
   const database = await createDatabase(server.url);
-  const connection = await createConnection({ uri: database.url, charset: 'utf8mb4' });
+  const connection = await createConnection(database.url);
   onTestFinished(() => connection.end().then(database.drop));
   const run = async (...more) => {
     for (const sql of more) await connection.query(sql);
@@ -91,7 +91,7 @@ const VALUES = [
   ['TIME(6)', "'12:00:00.999999'", '12:00:00.999999'],
   ['YEAR', '0', 0],
   ['YEAR', '2155', 2155],
-  ['VARCHAR(20)', "'茶🍵 \\\\ '", '茶🍵 \\ '],
+  ['VARCHAR(20) CHARACTER SET utf8mb4', "'茶🍵 \\\\ '", '茶🍵 \\ '],
   ['CHAR(5)', "'a '", 'a'],
   ['VARCHAR(5) CHARACTER SET gbk', "'库存'", '库存'],
   ['TEXT CHARACTER SET latin1', "'é€'", 'é€'],
