@@ -86,4 +86,17 @@ describeWith(['mysql', 'search'], 'orders from a table to its indexes', () => {
     await expect(esWaitingOrders({ ...fields, timeField: 'typo' })()).rejects.toThrow('"typo"');
     await expect(esWaitingOrders({ ...fields, unconfirmed: { typo: ['new'] } })()).rejects.toThrow('"typo"');
   });
+
+  test('a time in seconds is not taken for 1970, which would make every order overdue', async () => {
+    const { pool, client, hot: index } = await scene('BIGINT', [[1, 1, 'done', null]]);
+    const placed = Math.floor(Date.now() / 1000);
+    await pool.query(`CREATE TABLE plain AS SELECT 7 AS shop, ${placed} AS seconds`);
+    await client.index({ index, document: { shop: 7, seconds: placed }, refresh: true });
+    for (const waiting of [
+      esWaitingOrders({ client, index, shopField: 'shop', timeField: 'seconds', unconfirmed: {} }),
+      mysqlWaitingOrders({ pool, table: 'plain', shopColumn: 'shop', timeColumn: 'seconds', unconfirmed: {} }),
+    ]) {
+      expect(await createReminders({ waiting }).poll(7)).toMatchObject({ oldestAt: placed * 1000, overdue: false });
+    }
+  });
 });

@@ -34,10 +34,9 @@ export interface KafkaQueue extends Queue {
 }
 
 /** Every message names its partition. */
-const createPartitioner =
-  () =>
-  ({ message }: { message: Required<NewMessage> }): number =>
-    message.partition;
+function createPartitioner(): (sent: { message: Required<NewMessage> }) => number {
+  return ({ message }) => message.partition;
+}
 
 /**
  * The driver reports success after leaving out a partition that it does not know, or one whose new leader has already

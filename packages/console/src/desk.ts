@@ -5,13 +5,13 @@ import { accepts } from 'hono/accepts';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { Access, isSameOrigin, NAME_LENGTH_MAX } from './access.ts';
-import { Errands } from './errands.ts';
 import { html } from './html.ts';
 import { type Frame, layout, safetyHeaders } from './layout.ts';
 import type { ConsoleOptions } from './options.ts';
 import { PAGES } from './pages/index.ts';
 import { signInView } from './pages/sign-in.ts';
 import { Pulse } from './pulse.ts';
+import { SlowWork } from './slow-work.ts';
 import { Objection, type Page, type Site, Visit } from './visit.ts';
 import { type Language, Zone } from './wording.ts';
 
@@ -45,8 +45,8 @@ export class Desk {
     this.#logger = logger;
     this.#pages = Object.entries(PAGES).filter(([, { needs = 'ledger' }]) => [options[needs] ?? []].flat().length > 0);
     const log = (error: unknown): void => this.#log(error);
-    const [pulse, errands] = [new Pulse(options, refreshMs), new Errands(log)];
-    this.site = { parts: options, zone: new Zone(timeZone), pulse, errands, refreshMs, log };
+    const [pulse, slowWork] = [new Pulse(options, refreshMs), new SlowWork(log)];
+    this.site = { parts: options, zone: new Zone(timeZone), pulse, slowWork, refreshMs, log };
   }
 
   async answer(http: Context, hostContext: unknown): Promise<Response> {

@@ -1,8 +1,8 @@
 import type { Parts, Refused } from '@kucun/core';
-import type { Errands } from './errands.ts';
 import type { Html } from './html.ts';
 import type { Visitor } from './options.ts';
 import type { Pulse } from './pulse.ts';
+import type { SlowWork } from './slow-work.ts';
 import { TERMS, type Term } from './terms.ts';
 import type { Language, Phrase, Zone } from './wording.ts';
 
@@ -11,7 +11,7 @@ export interface Site {
   readonly parts: Parts;
   readonly zone: Zone;
   readonly pulse: Pulse;
-  readonly errands: Errands;
+  readonly slowWork: SlowWork;
   readonly refreshMs: number;
   log(error: unknown): void;
 }

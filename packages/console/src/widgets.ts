@@ -1,7 +1,7 @@
 import type { LevelQuery, StockQuantities } from '@kucun/core';
 import { withoutSecrets } from '@kucun/core/adapter';
-import type { Report } from './errands.ts';
 import { type Content, type Html, html } from './html.ts';
+import type { Report } from './slow-work.ts';
 import { href, type View, type Visit } from './visit.ts';
 import { number } from './wording.ts';
 

@@ -84,12 +84,7 @@ export class ElemeSimulator extends Sim.Simulator {
     return { body: { errno: ERRNOS[refusal], error: refusal, data: '' } };
   }
 
-  protected pushOf(
-    url: string,
-    order: Sim.SimulatedOrder,
-    step: Sim.OrderStep,
-    refund: Sim.SimulatedRefund,
-  ): { url: string; form: Form } {
+  protected pushOf({ url, order, step, refund }: Sim.PushedStep): Sim.SignedPush {
     const [cmd, fields] =
       step === 'paid'
         ? ['order.create', {}]

@@ -125,12 +125,7 @@ export class JdSimulator extends Sim.Simulator {
     return { code: CODES[refusal], msg: refusal };
   }
 
-  protected pushOf(
-    url: string,
-    order: Sim.SimulatedOrder,
-    step: Sim.OrderStep,
-    refund: Sim.SimulatedRefund,
-  ): { url: string; form: Form } {
+  protected pushOf({ url, order, step, refund }: Sim.PushedStep): Sim.SignedPush {
     const [name, statusId] = PUSHES[step];
     if (step === 'refunded') this.#refundedOrders.set(refund.id, order);
     const timestamp = chinaTime.format(new Date());

@@ -94,12 +94,7 @@ export class MeituanSimulator extends Sim.Simulator {
     return { data: 'ng', error: { code, msg } };
   }
 
-  protected pushOf(
-    url: string,
-    order: Sim.SimulatedOrder,
-    step: Sim.OrderStep,
-    refund: Sim.SimulatedRefund,
-  ): { url: string; form: Form } {
+  protected pushOf({ url, order, step, refund }: Sim.PushedStep): Sim.SignedPush {
     const food =
       refund.lines && JSON.stringify(refund.lines.map(({ itemId, quantity }) => ({ sku_id: itemId, count: quantity })));
     const fields: Form = {

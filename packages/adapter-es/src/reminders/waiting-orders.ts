@@ -10,7 +10,7 @@ const TIMEOUT_MS = 5000;
 export interface EsWaitingOrdersOptions extends Omit<EsOptions, 'tries'> {
   index: string;
   shopField: string;
-  /** When the order was placed: a date, or milliseconds since 1970. */
+  /** When the order was placed: a date, or seconds or milliseconds since 1970. */
   timeField: string;
   /** The zone of times that name none, as those of a `DATETIME` column. Default `UTC`. */
   timeZone?: string;
@@ -66,11 +66,13 @@ class OrderIndex {
       return this.waiting();
     }
     // Orders with no time count as long overdue.
+    const instantOf = ({ value }: Bucket['oldestAt']): number =>
+      value === null ? 0 : this.#zone.instant(input.storedTime(value));
     return buckets.map(({ key, key_as_string, doc_count, oldestAt, newestAt }) => ({
       shop: key_as_string ?? String(key),
       count: doc_count,
-      oldestAt: oldestAt.value === null ? 0 : this.#zone.instant(oldestAt.value),
-      newestAt: newestAt.value === null ? 0 : this.#zone.instant(newestAt.value),
+      oldestAt: instantOf(oldestAt),
+      newestAt: instantOf(newestAt),
     }));
   }
 

@@ -1,5 +1,5 @@
 import type { Archive, MovedBatch } from '@kucun/core';
-import { chunks, decodePostings, input, isSettled, parseCursor, type StoredRecord } from '@kucun/core/adapter';
+import { chunks, DAY_MS, decodePostings, input, isSettled, parseCursor, type StoredRecord } from '@kucun/core/adapter';
 import { Database, type MysqlOptions } from '../database/database.ts';
 import { literals, NOW_MS } from '../database/sql.ts';
 import { byVersion } from '../ledger/archived-records.ts';
@@ -8,7 +8,7 @@ import { firstPage, MysqlJournal } from '../ledger/journal.ts';
 import { Fields } from '../ledger/rows.ts';
 import type { Session } from '../ledger/session.ts';
 import { byName } from '../ledger/state.ts';
-import { checkedAge, checkedBatchSize, DAY_MS, Transactions } from './transactions.ts';
+import { checkedAge, checkedBatchSize, Transactions } from './transactions.ts';
 
 const RECORDS_PER_STATEMENT = 500;
 const HEADER_COLUMNS = 'batch,last_position,entries,bytes,mark,written_at';

@@ -1,7 +1,7 @@
 import type { FieldValues } from '@kucun/core';
 import { expected, input, invalidInput } from '@kucun/core/adapter';
-import { NOW_MS } from '../database/sql.ts';
-import { type Column, columnNamed, quoted, textLiteral } from './table-shape.ts';
+import { NOW_MS, quoted, textLiteral } from '../database/sql.ts';
+import { type Column, columnNamed } from './table-shape.ts';
 
 const NUMBERS = /^(\w*int|decimal)$/;
 const TEXTS = /^(var)?(char|binary)$/;
@@ -87,14 +87,6 @@ export class PrimaryKey {
 
   among(keys: readonly string[][], names: readonly string[] = this.names): string {
     return `(${names.join()}) IN (${keys.map((key) => `(${key.join()})`).join()})`;
-  }
-
-  /** Spelled out, because the optimiser makes no range of a comparison of rows. */
-  behind(key: readonly string[], from = 0): string {
-    const [name, part] = [this.names[from], key[from]];
-    return from + 1 === key.length
-      ? `${name}>${part}`
-      : `(${name}>${part} OR ${name}=${part} AND ${this.behind(key, from + 1)})`;
   }
 }
 

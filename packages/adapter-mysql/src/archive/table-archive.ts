@@ -2,7 +2,7 @@ import type { Archive, MovedBatch } from '@kucun/core';
 import { checkedFieldValues, input, invalidInput } from '@kucun/core/adapter';
 import { MOVES_TABLE } from '../binlog/moves.ts';
 import { Database, type MysqlOptions } from '../database/database.ts';
-import { literal } from '../database/sql.ts';
+import { behindKey, literal, quoted } from '../database/sql.ts';
 import { ownSession, type Session } from '../ledger/session.ts';
 import { choiceSql, PrimaryKey, type RowChoice, requiredColumn } from './row-choice.ts';
 import {
@@ -11,7 +11,6 @@ import {
   columnsOf,
   copiedColumns,
   existingColumns,
-  quoted,
   sqlOf,
   type TableName,
   tableName,
@@ -103,7 +102,7 @@ class TableArchive implements Archive {
         const keys = rows.filter((row) => row[0] === '1').map((row) => key.parse(row.slice(2)));
         yield keys.length === 0 ? { moved: 0 } : await transactions.run((session) => this.#move(session, plan, keys));
         if (rows.length < this.#batchSize) return;
-        behind = key.behind(key.parse((rows.at(-1) as string).slice(2)));
+        behind = behindKey(key.names, key.parse((rows.at(-1) as string).slice(2)));
       }
     } finally {
       await transactions.close();

@@ -1,5 +1,5 @@
 import { expected, invalidInput } from '@kucun/core/adapter';
-import { literal } from '../database/sql.ts';
+import { quoted, textLiteral } from '../database/sql.ts';
 import type { Session } from '../ledger/session.ts';
 
 export interface TableName {
@@ -31,17 +31,8 @@ export function tableName(given: unknown, field: string): TableName {
   return { given: match[0], database: match[1] ?? '', table: match[2] as string };
 }
 
-export function quoted(name: string): string {
-  return `\`${name.replaceAll('`', '``')}\``;
-}
-
 export function sqlOf({ database, table }: TableName): string {
   return database ? `${quoted(database)}.${quoted(table)}` : quoted(table);
-}
-
-/** Text that is compared as text, unlike a bare `literal`. */
-export function textLiteral(text: string): string {
-  return `_utf8mb4 ${literal(text)}`;
 }
 
 function named({ database, table }: TableName, schemaColumn = 'table_schema', tableColumn = 'table_name'): string {

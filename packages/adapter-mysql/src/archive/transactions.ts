@@ -1,11 +1,9 @@
-import { wholeNumber } from '@kucun/core/adapter';
+import { DAY_MS, wholeNumber } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import type { Database } from '../database/database.ts';
 import { failureOf, unavailable } from '../database/errors.ts';
 import { Lease } from '../ledger/lease.ts';
 import type { Session } from '../ledger/session.ts';
-
-export const DAY_MS = 86_400_000;
 
 export function checkedAge(olderThanMs: unknown, min: number): number {
   return wholeNumber(olderThanMs, 'olderThanMs', min, 36_500 * DAY_MS);

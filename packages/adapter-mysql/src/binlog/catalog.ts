@@ -1,6 +1,7 @@
+import { textLiteral } from '../database/sql.ts';
 import { type Settings, undefinedIfDenied } from './checks.ts';
 import type { Server } from './server.ts';
-import { type Column, qualified, type TableDefinition, type TableName, textLiteral } from './table.ts';
+import { type Column, qualified, type TableDefinition, type TableName } from './table.ts';
 import { COLUMN_KINDS, type ColumnKind } from './values.ts';
 
 export interface WantedTable extends TableName {

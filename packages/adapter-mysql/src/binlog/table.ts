@@ -1,4 +1,5 @@
 import type { Change, FieldType, Row } from '@kucun/core/adapter';
+import { behindKey, quoted, textLiteral } from '../database/sql.ts';
 import type { Fetched, Server } from './server.ts';
 import { type ColumnKind, type Conversions, convertRow } from './values.ts';
 
@@ -24,16 +25,8 @@ export interface TableDefinition extends TableName {
   readonly history?: TableName;
 }
 
-function quoted(name: string): string {
-  return `\`${name.replaceAll('`', '``')}\``;
-}
-
 export function qualified({ database, table }: TableName): string {
   return `${quoted(database)}.${quoted(table)}`;
-}
-
-export function textLiteral(text: string): string {
-  return `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
 }
 
 /** An ENUM sorts by its number, so it must be compared by that too. */
@@ -93,9 +86,8 @@ export class Table {
   /** In the order of the key. */
   page(server: Server, afterId: string | undefined, limit: number, history: boolean): Promise<Change[]> {
     const values = afterId === undefined ? undefined : this.#literals(afterId);
-    // Spelt out, because MySQL uses no index for a comparison of rows.
-    const behind = values?.map((_, last) => this.#compared(values.slice(0, last + 1), '>'));
-    return this.#select(server, behind?.join(' OR ') ?? 'TRUE', history, `ORDER BY ${this.#keyColumns} LIMIT ${limit}`);
+    const behind = values ? behindKey(this.#keyColumns, values) : 'TRUE';
+    return this.#select(server, behind, history, `ORDER BY ${this.#keyColumns} LIMIT ${limit}`);
   }
 
   async fetch(server: Server, ids: readonly string[], history: boolean): Promise<Change[]> {
@@ -105,7 +97,9 @@ export class Table {
     const condition =
       this.#keyColumns.length === 1
         ? `${this.#keyColumns[0]} IN (${keys.join()})`
-        : keys.map((values) => this.#compared(values, '=')).join(' OR ');
+        : keys
+            .map((values) => values.map((value, at) => `${this.#keyColumns[at]}=${value}`).join(' AND '))
+            .join(' OR ');
     const rows = await this.#select(server, condition, history, '');
     // A collation may find `A` for `a`.
     const wanted = new Set(ids);
@@ -124,12 +118,6 @@ export class Table {
       const row = convertRow(fetched, this.#conversions);
       return { op: history ? 'move' : 'upsert', id: this.idOf(row), row, table: this.name };
     });
-  }
-
-  /** The key's first columns equal the values, but for the last, which is compared with `operator`. */
-  #compared(values: readonly string[], operator: '=' | '>'): string {
-    const operatorAt = (at: number): string => (at < values.length - 1 ? '=' : operator);
-    return values.map((value, at) => this.#keyColumns[at] + operatorAt(at) + value).join(' AND ');
   }
 
   #literals(id: string): string[] | undefined {

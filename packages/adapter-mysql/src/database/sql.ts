@@ -8,6 +8,27 @@ export function literal(text: string): string {
   return PLAIN.test(text) ? `'${text}'` : `x'${Buffer.from(text).toString('hex')}'`;
 }
 
+/** Text that is compared as text, in the collation of its column. */
+export function textLiteral(text: string): string {
+  return `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
+}
+
+/** The name of a table or a column. */
+export function quoted(name: string): string {
+  return `\`${name.replaceAll('`', '``')}\``;
+}
+
+/** UTF-8 bytes, whatever the character sets of the column and the connection. */
+export function bytesOf(sql: string): string {
+  return `CAST(CONVERT(${sql} USING utf8mb4) AS BINARY)`;
+}
+
+/** The rows that follow a key. Spelled out, because MySQL uses no index for a comparison of rows. */
+export function behindKey([column, ...columns]: readonly string[], [value, ...values]: readonly string[]): string {
+  if (columns.length === 0) return `${column}>${value}`;
+  return `(${column}>${value} OR ${column}=${value} AND ${behindKey(columns, values)})`;
+}
+
 export function literals(texts: readonly string[]): string {
   return texts.map(literal).join();
 }

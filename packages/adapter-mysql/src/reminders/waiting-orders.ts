@@ -1,15 +1,16 @@
 import type { FieldValues, WaitingOrders, WaitingQuery } from '@kucun/core';
 import { checkedFieldValues, input } from '@kucun/core/adapter';
 import { isNumber, requiredColumn, valuesSql } from '../archive/row-choice.ts';
-import { existingColumns, quoted, sqlOf, tableName } from '../archive/table-shape.ts';
+import { existingColumns, sqlOf, tableName } from '../archive/table-shape.ts';
 import { Database, type MysqlOptions } from '../database/database.ts';
+import { bytesOf, quoted } from '../database/sql.ts';
 import { ownSession } from '../ledger/session.ts';
 
 export interface MysqlWaitingOrdersOptions extends Omit<MysqlOptions, 'tablePrefix'> {
   /** `orders`, or `shop.orders`. It needs an index that starts with the columns of `unconfirmed`. */
   table: string;
   shopColumn: string;
-  /** When the order was placed: milliseconds since 1970, or a date. A `DATETIME` is read in the session's time zone. */
+  /** When the order was placed: seconds or milliseconds since 1970, or a date. A `DATETIME` is read in the session's time zone. */
   timeColumn: string;
   /** Such as `{ status: ['new'] }`. */
   unconfirmed: FieldValues;
@@ -30,7 +31,7 @@ export function mysqlWaitingOrders(options: MysqlWaitingOrdersOptions): WaitingQ
       isNumber(time) ? `${pick}(${quoted(time.name)})` : `UNIX_TIMESTAMP(${pick}(${quoted(time.name)}))*1000`;
     const tests = [`${shop} IS NOT NULL`, ...valuesSql(columns, unconfirmed, table.given)];
     // As bytes, because shops whose names differ only in case are two shops.
-    const name = `CAST(CONVERT(${shop} USING utf8mb4) AS BINARY)`;
+    const name = bytesOf(shop);
     return `SELECT ${name},COUNT(*),${ms('MIN')},${ms('MAX')} FROM ${sqlOf(table)} WHERE ${tests.join(' AND ')} GROUP BY 1`;
   }
 
@@ -39,8 +40,8 @@ export function mysqlWaitingOrders(options: MysqlWaitingOrdersOptions): WaitingQ
     return (await database.rows(sql)).map(([shop, count, oldestAt, newestAt]) => ({
       shop: shop as string,
       count: Number(count),
-      oldestAt: Math.floor(Number(oldestAt)),
-      newestAt: Math.floor(Number(newestAt)),
+      oldestAt: input.storedTime(Number(oldestAt)),
+      newestAt: input.storedTime(Number(newestAt)),
     }));
   };
 }

@@ -7,7 +7,7 @@ import {
   type SourceRequest,
 } from '@kucun/core/adapter';
 import type { Row } from '../database/connection.ts';
-import { literal } from '../database/sql.ts';
+import { behindKey, bytesOf, literal, quoted, textLiteral } from '../database/sql.ts';
 
 export interface StockTable {
   /** `table`, or `database.table`. */
@@ -35,20 +35,6 @@ type Scope = Pick<SourceRequest, 'owner' | 'locations'>;
 const NUMERIC = /int$|^(decimal|float|double|enum|bit|year)$/;
 const QUANTITIES: readonly HostField[] = ['onHand', 'reserved', 'incoming'];
 
-function quoted(name: string): string {
-  return `\`${name.replaceAll('`', '``')}\``;
-}
-
-/** UTF-8 bytes, whatever the character sets of the column and the connection. */
-function bytesOf(sql: string): string {
-  return `CAST(CONVERT(${sql} USING utf8mb4) AS BINARY)`;
-}
-
-/** Takes on the collation of the column that it is compared with. */
-function textLiteral(text: string): string {
-  return `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
-}
-
 function keyValue({ sql, type }: Column): string {
   if (NUMERIC.test(type)) return `${sql}+0`;
   return `HEX(${type.endsWith('binary') ? sql : bytesOf(sql)})`;
@@ -57,14 +43,6 @@ function keyValue({ sql, type }: Column): string {
 function keyLiteral({ type }: Column, value: string): string {
   if (NUMERIC.test(type)) return value;
   return `${type.endsWith('binary') ? '' : '_utf8mb4 '}x'${value}'`;
-}
-
-function behind([column, ...columns]: readonly Column[], [value, ...values]: Row): string {
-  const { sql } = column as Column;
-  const last = keyLiteral(column as Column, value as string);
-  return columns.length === 0
-    ? `${sql}>${last}`
-    : `(${sql}>${last} OR (${sql}=${last} AND ${behind(columns, values)}))`;
 }
 
 export function checkedTable(table: StockTable): StockTable {
@@ -119,8 +97,9 @@ export class TableSql {
 
   page(scope: Scope, after: Row | undefined, limit: number): string {
     const selected = [...this.fields.map((field) => this.#value(field)), ...this.#key.map(keyValue)];
-    const order = this.#key.map(({ sql }) => sql).join();
-    return `${selected.join()} ${this.#from(scope)}${after ? ` AND ${behind(this.#key, after)}` : ''} ORDER BY ${order} LIMIT ${limit}`;
+    const order = this.#key.map(({ sql }) => sql);
+    const last = after?.map((value, at) => keyLiteral(this.#key[at] as Column, value as string));
+    return `${selected.join()} ${this.#from(scope)}${last ? ` AND ${behindKey(order, last)}` : ''} ORDER BY ${order.join()} LIMIT ${limit}`;
   }
 
   /** The rows, the saleable ones, and the stock on hand. */

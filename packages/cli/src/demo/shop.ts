@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import {
+  createAlerts,
   createReconciler,
   createReminders,
   createReplicator,
@@ -13,7 +14,7 @@ import {
   type Parts,
   type WaitingOrders,
 } from '@kucun/core';
-import { groupBy, messageOf, pause } from '@kucun/core/adapter';
+import { DAY_MS, groupBy, messageOf, pause } from '@kucun/core/adapter';
 import type { Simulator } from '@kucun/core/simulator';
 import { warn } from '../terminal.ts';
 import { type DemoChain, openChain } from './chain.ts';
@@ -21,7 +22,6 @@ import { type DemoChain, openChain } from './chain.ts';
 const SHOPS = ['hangzhou', 'shanghai', 'suzhou'];
 const SKUS = ['TEA-LONGJING', 'MOONCAKE', 'NOODLES', 'SOY-SAUCE', 'TEA-PUER', 'RICE-5KG', 'LYCHEE-KG', 'TEAPOT'];
 const [OPENING, REORDER_AT] = [60, 8];
-const DAY_MS = 86_400_000;
 const CONFIRMED_AFTER_MS = 6000;
 
 /** The first are the most popular. */
@@ -104,13 +104,13 @@ export async function openDemoShop(): Promise<{ parts: Parts; close(): Promise<v
   const sink = memorySink({
     reject: ({ placedAt }) => (typeof placedAt === 'number' ? undefined : 'placedAt is not a time.'),
   });
-  const replicator = createReplicator({ name: 'orders', tasks, source: orders, sinks: { reminders: sink } }).on(
-    'alert',
-    () => {},
-  );
+  const replicator = createReplicator({ name: 'orders', tasks, source: orders, sinks: { reminders: sink } });
   const reminders = createReminders({ waiting: async () => waitingIn(sink) });
   const snapshotJob = createSnapshotJob({ ledger, tasks, snapshots: memorySnapshots() });
   const reconciler = createReconciler({ ledger, tasks, copies: [sync.copy] });
+  const parts: Parts = { ledger, tasks, sync, snapshotJob, reconciler, replicators: [replicator], reminders };
+  // The troubles are staged, and the console shows them.
+  createAlerts(parts).on('alert', () => {});
   await replicator.start();
   await openShops(chain, orders);
   await snapshotJob.run({ date: new Date(Date.now() - DAY_MS).toISOString().slice(0, 10) });
@@ -122,5 +122,5 @@ export async function openDemoShop(): Promise<{ parts: Parts; close(): Promise<v
     await Promise.all([replicator.stop(), snapshotJob.stop()]);
     await chain.close();
   };
-  return { parts: { ledger, tasks, sync, snapshotJob, reconciler, replicators: [replicator], reminders }, close };
+  return { parts, close };
 }

@@ -62,7 +62,12 @@ export async function run(flags: SnapshotFlags): Promise<void> {
   const task = await withSetup(flags, async (setup) => {
     const job = partOf(setup, 'snapshotJob', ', or --mysql and --search');
     if (flags.mysql !== undefined) await migrateAll(setup);
-    return take(job, flags, at);
+    // The outcome says all that its alert would.
+    return take(
+      job.on('alert', () => {}),
+      flags,
+      at,
+    );
   });
   if (flags.json) console.log(JSON.stringify(task));
   else if (task.state === 'done') console.log(formatTask(task));

@@ -146,7 +146,7 @@ async function retry(visit: Visit): Promise<Phrase> {
 
 async function retryAll(visit: Visit): Promise<Phrase> {
   const filter = filterOf(visit);
-  const count = await visit.site.errands.begin(`retry ${JSON.stringify(filter)}`, () =>
+  const count = await visit.site.slowWork.begin(`retry ${JSON.stringify(filter)}`, () =>
     syncOf(visit).failures.retry(filter),
   );
   return count === undefined ? ['All that match are being queued again.', '正在将全部匹配项重新排队。'] : queued(count);

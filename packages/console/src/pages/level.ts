@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { HistoryEntry, Level, LevelHold, LevelQuery, StockCommand } from '@kucun/core';
+import type { Balance, HistoryEntry, Level, LevelHold, LevelQuery, StockCommand } from '@kucun/core';
 import { input as checked, openHolds, type Taken, take } from '@kucun/core/adapter';
 import { chart, type Point } from '../chart.ts';
 import { download, fieldsOf } from '../download.ts';
@@ -8,6 +8,7 @@ import { href, type Page, refusal, type View, type Visit } from '../visit.ts';
 import {
   actionForm,
   badge,
+  type Column,
   card,
   code,
   downloadLink,
@@ -89,8 +90,11 @@ function referenceOf({
 
 function historyCard(visit: Visit, level: Level, { rows, hasMore }: Taken<HistoryEntry>): Html {
   const { say, term } = visit;
-  const moved = (field: 'onHand' | 'reserved' | 'incoming') => (entry: HistoryEntry) =>
-    entry.delta[field] !== 0 && signed(entry.delta[field]);
+  const moved = (field: keyof Balance): Column<HistoryEntry> => [
+    term(field),
+    ({ delta }) => delta[field] !== 0 && signed(delta[field]),
+    'figure',
+  ];
   const entries = table(visit, rows, [
     [term('time'), ({ at }) => visit.site.zone.time(at), 'tight'],
     [
@@ -103,9 +107,9 @@ function historyCard(visit: Visit, level: Level, { rows, hasMore }: Taken<Histor
     [say('Reference', '单号'), referenceOf],
     [term('reason'), ({ reason }) => reason],
     [say('By', '操作人/渠道'), ({ actor, channel }) => [actor, channel].filter(Boolean).join(' · ')],
-    [term('onHand'), moved('onHand'), 'figure'],
-    [term('reserved'), moved('reserved'), 'figure'],
-    rows.some(({ delta }) => delta.incoming !== 0) && [term('incoming'), moved('incoming'), 'figure'],
+    moved('onHand'),
+    moved('reserved'),
+    rows.some(({ delta }) => delta.incoming !== 0) && moved('incoming'),
     [say('Available after', '变动后可用'), (entry) => entry.level.available, 'figure'],
   ]);
   const older = note(
@@ -176,7 +180,9 @@ async function view(visit: Visit): Promise<View | Response> {
   const [history, holds] = await Promise.all([
     take(ledger.history(query), ENTRIES.max, (count) => count >= ENTRIES.min && performance.now() > endAt),
     wantsAll
-      ? site.errands.report(`holds ${checked.level(query)}`, () => ledger.holds(query)).then((report) => report?.result)
+      ? site.slowWork
+          .report(`holds ${checked.level(query)}`, () => ledger.holds(query))
+          .then((report) => report?.result)
       : openHolds(ledger.store.journal, checked.level(query), HOLD_ENTRIES_MAX),
   ]);
   const figures = tiles([

@@ -81,9 +81,9 @@ async function view(visit: Visit): Promise<View | Response> {
     filter.location || filter.sku ? ledger.movements(query) : ledger.movements({ ...query, by: 'location' });
   const key = `movements ${JSON.stringify(query)}`;
   if (!visit.param('download'))
-    return reportView(visit, form, await site.errands.report(key, addUp), (rows) => statement(visit, rows));
+    return reportView(visit, form, await site.slowWork.report(key, addUp), (rows) => statement(visit, rows));
   const columns = fieldsOf([...KEY_FIELDS, 'kind', 'reason', 'onHand', 'reserved', 'incoming']);
-  return download(visit, 'movements', linesOf(await site.errands.wait(key, addUp)), columns);
+  return download(visit, 'movements', linesOf(await site.slowWork.wait(key, addUp)), columns);
 }
 
 export const movements: Page = { title: ['Movements', '收发存'], view };

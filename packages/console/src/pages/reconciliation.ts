@@ -18,7 +18,7 @@ function outcomeOf({ say }: Visit, { ok, drifted, repaired, copies, dryRun }: Re
 
 async function list(visit: Visit): Promise<View> {
   const { say, term, site } = visit;
-  const isRunning = site.errands.isRunning('reconciliation');
+  const isRunning = site.slowWork.isRunning('reconciliation');
   const reports = table(visit, await reportsOf(visit), [
     [term('time'), ({ id, startedAt }) => link(site.zone.time(startedAt), href({ page: 'report', id })), 'tight'],
     [say('Outcome', '结果'), (row) => outcomeOf(visit, row)],
@@ -81,7 +81,7 @@ async function one(visit: Visit): Promise<View> {
 }
 
 async function run({ site }: Visit, dryRun: boolean): Promise<Phrase> {
-  const report = await site.errands.begin(`reconciliation ${dryRun}`, () =>
+  const report = await site.slowWork.begin(`reconciliation ${dryRun}`, () =>
     (site.parts.reconciler as Reconciler).run({ dryRun }),
   );
   return report ? ['The report is ready.', '对账已完成。'] : ['The reconciliation has begun.', '对账已开始。'];

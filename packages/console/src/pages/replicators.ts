@@ -87,7 +87,7 @@ function order(
   return async (visit: Visit): Promise<Phrase> => {
     const replicator = visit.site.parts.replicators?.find(({ name }) => name === visit.field('replicator'));
     if (!replicator) throw new Objection(['There is no such replicator.', '该复制器不存在。'], 404);
-    await visit.site.errands.begin(`replicator ${visit.form}`, async () =>
+    await visit.site.slowWork.begin(`replicator ${visit.form}`, async () =>
       work(replicator, visit.field('sink'), visit),
     );
     return notice;

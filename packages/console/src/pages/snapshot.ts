@@ -84,7 +84,7 @@ async function compare(visit: Visit): Promise<View | Response> {
     ]);
     return download(visit, 'changes', changes, { ...fieldsOf(KEY_FIELDS), ...Object.fromEntries(sides) });
   }
-  const report = await site.errands.report(`comparison ${JSON.stringify([from, to, filter])}`, () =>
+  const report = await site.slowWork.report(`comparison ${JSON.stringify([from, to, filter])}`, () =>
     take(changes, CHANGES_MAX),
   );
   return reportView(visit, form, report, ({ rows, hasMore }) => [

@@ -68,7 +68,7 @@ async function view(visit: Visit): Promise<View> {
   const others = html`<p class="pager">
     ${link(say('Compare two dates', '对比两个日期'), href({ page: 'comparison' }))}${link(say('Settings', '设置'), href({ page: 'snapshot-settings' }))}
   </p>`;
-  const isBusy = site.errands.isRunning('snapshot') || rows.some(({ state }) => state === 'running');
+  const isBusy = site.slowWork.isRunning('snapshot') || rows.some(({ state }) => state === 'running');
   return {
     body: html`${form && card('', form)}${card(say('By date', '按日期'), list, others)}`,
     refreshMs: isBusy ? 1000 : site.refreshMs,
@@ -77,7 +77,7 @@ async function view(visit: Visit): Promise<View> {
 
 async function run(visit: Visit, at: number | undefined): Promise<Phrase> {
   const name = { date: visit.field('date'), owner: visit.form.get('owner') || null };
-  const task = await visit.site.errands.begin(`snapshot ${JSON.stringify([name, at])}`, () =>
+  const task = await visit.site.slowWork.begin(`snapshot ${JSON.stringify([name, at])}`, () =>
     jobOf(visit).run({ ...name, at }),
   );
   if (task && task.state !== 'done')

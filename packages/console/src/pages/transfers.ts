@@ -28,7 +28,7 @@ function stateOf({ term }: Visit, { state, expectedAt }: Transfer): Html {
 async function list(visit: Visit): Promise<View> {
   const { say, term, site } = visit;
   const filter = { ...visit.params('from', 'to'), overdue: visit.param('overdue') ? true : undefined };
-  const report = await site.errands.report(`transfers ${JSON.stringify(filter)}`, () =>
+  const report = await site.slowWork.report(`transfers ${JSON.stringify(filter)}`, () =>
     take(site.parts.ledger.transfers.list(filter), LISTED_MAX),
   );
   const form = filters(visit, [

@@ -3,7 +3,7 @@ import type { ReconciliationAlert } from '../reconciler/report.ts';
 import type { ReplicationAlert } from '../replication/events.ts';
 import type { SnapshotAlert } from '../snapshot/options.ts';
 import { lossError } from '../store/events.ts';
-import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
+import { Emitter, type Fault, type Listener, type Logger } from '../support/emitter.ts';
 import { messageOf } from '../support/errors.ts';
 import type { SyncAlert } from '../sync/events.ts';
 import type { Parts } from './parts.ts';
@@ -59,12 +59,12 @@ function forwardLedgerAlerts({ ledger }: Parts, all: Subscriptions, raise: (aler
 export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
   const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
   const alerts =
-    (part: Alert['part']) =>
-    (detail: Pick<Alert, 'kind' | 'message'>): void =>
+    (part: Alert['part']): Listener<Pick<Alert, 'kind' | 'message'>> =>
+    (detail) =>
       raise({ part, kind: detail.kind, message: detail.message, detail } as Alert);
   const faults =
-    (part: Alert['part']) =>
-    (detail: Fault): void => {
+    (part: Alert['part']): Listener<Fault> =>
+    (detail) => {
       // A loss has its own alert.
       if ((detail.error as { missing?: unknown } | undefined)?.missing) return;
       raise({ part, kind: 'fault', message: `${detail.during} failed: ${messageOf(detail.error)}`, detail });

@@ -46,7 +46,7 @@ function perOwner(
 /** State that all processes share, so each reports the same: aggregate these with `max`, not `sum`. */
 export const GAUGES: readonly GaugeDefinition[] = [
   gauge('part_up', 'Whether a part answered', ['part', 'subject'], ({ probes }) =>
-    probes.map(({ part, subject = '', failure }) => [Number(failure === undefined), part, subject]),
+    probes.map(({ part, subject = '', error }) => [Number(error === undefined), part, subject]),
   ),
   gauge('transfers_overdue', 'Open transfers past their date', [], ({ overdueTransfers }) => [[overdueTransfers]]),
   gauge('reconciliation_finished_seconds', 'When the last reconciliation ended', [], ({ reconciliation }) => [

@@ -49,8 +49,8 @@ function seconds(ms: number): string {
 }
 
 function* ledgerProblems({ probes, overdueTransfers: amount, reconciliation }: Vitals): Generator<Problem> {
-  for (const { part, subject, failure } of probes) {
-    if (failure !== undefined) yield { part, kind: 'unreachable', subject, message: failure };
+  for (const { part, subject, error } of probes) {
+    if (error !== undefined) yield { part, kind: 'unreachable', subject, message: error };
   }
   if (amount)
     yield { part: 'transfers', kind: 'transfers-overdue', amount, message: `${amount} transfers are overdue.` };
@@ -129,6 +129,6 @@ export async function checkHealth(parts: Parts, options: HealthOptions = {}): Pr
 
 export function healthOf(vitals: Vitals, lagMsMax: number = LAG_MS_MAX): Health {
   const problems = [...ledgerProblems(vitals), ...syncProblems(vitals, lagMsMax), ...copyProblems(vitals, lagMsMax)];
-  const down = vitals.probes.every(({ part, failure }) => part !== 'ledger' || failure !== undefined);
+  const down = vitals.probes.every(({ part, error }) => part !== 'ledger' || error !== undefined);
   return { status: down ? 'down' : problems.length > 0 ? 'degraded' : 'ok', problems };
 }

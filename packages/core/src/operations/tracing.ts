@@ -1,3 +1,4 @@
+import type { StockLedger } from '../ledger/stock-ledger.ts';
 import type { ReconciliationReport } from '../reconciler/report.ts';
 import type { SnapshotAlert } from '../snapshot/options.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
@@ -24,33 +25,8 @@ export interface Tracer {
 /** OpenTelemetry's `SpanStatusCode.ERROR`. */
 const FAILED = 2;
 
-/**
- * Gives each ledger command a span inside the caller's own, and each reconciliation, snapshot and delivery one of its own.
- * The function returned ends that.
- */
-export function registerTracing(
-  { ledger, reconciler, snapshotJob, sync }: Parts,
-  { tracer }: { tracer: Tracer },
-): () => void {
-  if (typeof tracer?.startSpan !== 'function') throw input.expected('tracer', 'an OpenTelemetry tracer', tracer);
-  const all = new Subscriptions();
-
-  function finished(name: string, startedAt: number, attributes: Attributes, failure?: string): void {
-    const span = tracer.startSpan(`kucun.${name}`, { attributes, startTime: new Date(startedAt), root: true });
-    if (failure !== undefined) span.setStatus({ code: FAILED, message: failure });
-    span.end();
-  }
-
-  function snapshotFinished({ startedAt, date, owner, rows }: SnapshotTask, failure?: string): void {
-    finished(
-      'snapshot',
-      startedAt ?? Date.now(),
-      { 'kucun.date': date, 'kucun.owner': owner ?? undefined, 'kucun.rows': rows },
-      failure,
-    );
-  }
-
-  const stop = ledger.observe((command) => {
+function traceCommands(ledger: StockLedger, tracer: Tracer): () => void {
+  return ledger.observe((command) => {
     const span = tracer.startSpan(`kucun.${command}`);
     return (outcome, error): void => {
       span.setAttribute('kucun.outcome', outcome);
@@ -58,19 +34,38 @@ export function registerTracing(
       span.end();
     };
   });
-  all.add(stop);
+}
+
+/** Each span is made once its work has ended, from the event that tells of it. */
+function traceWorkers({ reconciler, snapshotJob, sync }: Parts, tracer: Tracer, all: Subscriptions): void {
+  function ended(name: string, startedAt: number, attributes: Attributes, error?: string): void {
+    const span = tracer.startSpan(`kucun.${name}`, { attributes, startTime: new Date(startedAt), root: true });
+    if (error !== undefined) span.setStatus({ code: FAILED, message: error });
+    span.end();
+  }
+  function snapshotEnded({ startedAt, date, owner, rows }: SnapshotTask, error?: string): void {
+    const attributes = { 'kucun.date': date, 'kucun.owner': owner ?? undefined, 'kucun.rows': rows };
+    ended('snapshot', startedAt ?? Date.now(), attributes, error);
+  }
   all.on(reconciler, 'report', ({ startedAt, checked, drifted, copies }: ReconciliationReport) => {
-    const failure = copies.find((copy) => copy.error !== undefined)?.error;
-    finished('reconcile', startedAt, { 'kucun.checked': checked, 'kucun.drifted': drifted }, failure);
+    const error = copies.find((copy) => copy.error !== undefined)?.error;
+    ended('reconcile', startedAt, { 'kucun.checked': checked, 'kucun.drifted': drifted }, error);
   });
-  all.on(snapshotJob, 'done', (task: SnapshotTask) => snapshotFinished(task));
-  all.on(snapshotJob, 'alert', ({ task, message }: SnapshotAlert) => snapshotFinished(task, message));
+  all.on(snapshotJob, 'done', (task: SnapshotTask) => snapshotEnded(task));
+  all.on(snapshotJob, 'alert', ({ task, message }: SnapshotAlert) => snapshotEnded(task, message));
   all.on(sync, 'delivered', ({ platform, shop, items, lagMs }: SyncEvents['delivered']) =>
-    finished('sync.deliver', Date.now() - lagMs, {
-      'kucun.platform': platform,
-      'kucun.shop': shop,
-      'kucun.items': items,
-    }),
+    ended('sync.deliver', Date.now() - lagMs, { 'kucun.platform': platform, 'kucun.shop': shop, 'kucun.items': items }),
   );
+}
+
+/**
+ * Gives each ledger command a span inside the caller's own, and each reconciliation, snapshot and delivery one of its own.
+ * The function returned ends that.
+ */
+export function registerTracing(parts: Parts, { tracer }: { tracer: Tracer }): () => void {
+  if (typeof tracer?.startSpan !== 'function') throw input.expected('tracer', 'an OpenTelemetry tracer', tracer);
+  const all = new Subscriptions();
+  all.add(traceCommands(parts.ledger, tracer));
+  traceWorkers(parts, tracer, all);
   return (): void => all.end();
 }

@@ -1,4 +1,5 @@
 import type { ReconciliationReport } from '../reconciler/report.ts';
+import type { Reminders } from '../reminders/reminders.ts';
 import type { SinkStatus } from '../replication/lane.ts';
 import { databasesOf } from '../routing/members.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
@@ -8,6 +9,7 @@ import { take } from '../support/pages.ts';
 import { atMost } from '../support/waiting.ts';
 import type { Account } from '../sync/accounts.ts';
 import type { SyncStatus } from '../sync/progress.ts';
+import type { SyncClient } from '../sync/sync-client.ts';
 import type { Parts } from './parts.ts';
 
 /** Lists are read only this far, so that a look stays quick. */
@@ -22,7 +24,7 @@ interface Probe {
   /** A replicator's name, or a store's under a router. */
   subject?: string;
   /** Why it could not be read. */
-  failure?: string;
+  error?: string;
 }
 
 /** The state that all processes share, read in one way for the health check, the metrics and the console. */
@@ -44,58 +46,56 @@ async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
   return [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
 }
 
-function withWholeLags(sync: SyncStatus): SyncStatus {
-  const platforms = sync.platforms.map((status) => ({ ...status, lagMs: Math.max(status.lagMs, sync.journalLagMs) }));
-  return { ...sync, platforms };
+async function syncVitals(sync: SyncClient): Promise<Partial<Vitals>> {
+  const status = await sync.status();
+  const platforms = status.platforms.map((one) => ({ ...one, lagMs: Math.max(one.lagMs, status.journalLagMs) }));
+  return { sync: { ...status, platforms }, accounts: await sync.accounts.list() };
+}
+
+async function shopsOf(reminders: Reminders): Promise<Vitals['shops']> {
+  const shops = await reminders.shops();
+  return { waiting: shops.length, overdue: shops.filter(({ overdue }) => overdue).length };
+}
+
+/** Begins a reading of each part. */
+function* readingsOf(parts: Parts): Generator<[part: PartName, reading: Promise<Partial<Vitals>>, subject?: string]> {
+  const { ledger, tasks, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
+  for (const [name, store] of databasesOf(ledger.store)) {
+    // No cache answers for a reader's cursor.
+    yield [
+      'ledger',
+      Promise.all([store.journal.loadCursor('health'), store.ping?.()]).then(() => ({})),
+      name ?? undefined,
+    ];
+  }
+  const overdue = take(ledger.transfers.list({ overdue: true }), ROWS_MAX);
+  yield ['transfers', overdue.then(({ rows }) => ({ overdueTransfers: rows.length }))];
+  if (tasks) yield ['tasks', tasks.now().then(() => ({}))];
+  if (reconciler)
+    yield ['reconciler', reconciler.reports({ limit: 1 }).then(([reconciliation]) => ({ reconciliation }))];
+  if (sync) yield ['sync', syncVitals(sync)];
+  if (snapshotJob) yield ['snapshots', latestSnapshots(snapshotJob).then((snapshots) => ({ snapshots }))];
+  for (const replicator of replicators) {
+    const named = (sink: SinkStatus): Vitals['sinks'][number] => ({ ...sink, replicator: replicator.name });
+    yield ['replicator', replicator.status().then((sinks) => ({ sinks: sinks.map(named) })), replicator.name];
+  }
+  if (reminders) yield ['reminders', shopsOf(reminders).then((shops) => ({ shops }))];
 }
 
 export async function readVitals(parts: Parts, timeoutMs: number = VITALS_TIMEOUT_MS): Promise<Vitals> {
-  const { ledger, tasks, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
   const vitals: Vitals = { probes: [], sinks: [] };
-  const reads: Promise<unknown>[] = [];
-
-  function probe(part: PartName, read: () => Promise<Partial<Vitals>>, subject?: string): void {
-    const result: Probe = { part, subject, failure: `No answer within ${timeoutMs} ms.` };
-    vitals.probes.push(result);
-    const done = ({ sinks = [], ...found }: Partial<Vitals>): void => {
+  const readings = Array.from(readingsOf(parts), async ([part, reading, subject]) => {
+    const probe: Probe = { part, subject, error: `No answer within ${timeoutMs} ms.` };
+    vitals.probes.push(probe);
+    try {
+      const { sinks = [], ...found } = await reading;
       Object.assign(vitals, found).sinks.push(...sinks);
-      result.failure = undefined;
-    };
-    const failed = (error: unknown): void => {
-      result.failure = withoutSecrets(messageOf(error));
-    };
-    reads.push(read().then(done, failed));
-  }
-
-  for (const [name, store] of databasesOf(ledger.store)) {
-    // No cache answers for a reader's cursor.
-    probe(
-      'ledger',
-      () => Promise.all([store.journal.loadCursor('health'), store.ping?.()]).then(() => ({})),
-      name ?? undefined,
-    );
-  }
-  probe('transfers', async () => ({
-    overdueTransfers: (await take(ledger.transfers.list({ overdue: true }), ROWS_MAX)).rows.length,
-  }));
-  if (tasks) probe('tasks', () => tasks.now().then(() => ({})));
-  if (reconciler) probe('reconciler', async () => ({ reconciliation: (await reconciler.reports({ limit: 1 }))[0] }));
-  if (sync)
-    probe('sync', async () => ({ sync: withWholeLags(await sync.status()), accounts: await sync.accounts.list() }));
-  if (snapshotJob) probe('snapshots', async () => ({ snapshots: await latestSnapshots(snapshotJob) }));
-  for (const replicator of replicators) {
-    const named = (sinks: SinkStatus[]): Partial<Vitals> => ({
-      sinks: sinks.map((sink) => ({ ...sink, replicator: replicator.name })),
-    });
-    probe('replicator', () => replicator.status().then(named), replicator.name);
-  }
-  if (reminders) {
-    probe('reminders', async () => {
-      const shops = await reminders.shops();
-      return { shops: { waiting: shops.length, overdue: shops.filter(({ overdue }) => overdue).length } };
-    });
-  }
-  await atMost(timeoutMs, Promise.all(reads));
+      probe.error = undefined;
+    } catch (error) {
+      probe.error = withoutSecrets(messageOf(error));
+    }
+  });
+  await atMost(timeoutMs, Promise.all(readings));
   // A late answer must not change what the caller already has.
   return structuredClone(vitals);
 }

@@ -124,18 +124,13 @@ export abstract class Simulator {
     }
     const whole = { id: refund.id ?? orderId, lines: refund.lines };
     if (step === 'refunded') this.refunds.set(whole.id, whole);
-    const { url, form } = this.pushOf(this.#target.url, order, step, whole);
+    const { url, form } = this.pushOf({ url: this.#target.url, order, step, refund: whole });
     return (this.#target.handler ?? fetch)(new Request(url, { method: 'POST', body: new URLSearchParams(form) }));
   }
 
   protected abstract understand(url: string, params: Record<string, string>): Sim.Understood | Sim.Refusal;
   protected abstract refuse(refusal: Sim.Refusal): unknown;
-  protected abstract pushOf(
-    url: string,
-    order: Sim.SimulatedOrder,
-    step: Sim.OrderStep,
-    refund: Sim.SimulatedRefund,
-  ): { url: string; form: Record<string, string> };
+  protected abstract pushOf(pushed: Sim.PushedStep): Sim.SignedPush;
 
   protected rateLimitOf(_quota: string): RateLimit {
     return this.options.rateLimit;

@@ -88,6 +88,19 @@ export interface Understood {
   reply(failed: readonly ItemChange[]): unknown;
 }
 
+/** What a push is to tell, and where. */
+export interface PushedStep {
+  url: string;
+  order: SimulatedOrder;
+  step: OrderStep;
+  refund: SimulatedRefund;
+}
+
+export interface SignedPush {
+  url: string;
+  form: Record<string, string>;
+}
+
 export interface PushTarget {
   url: string;
   /** Default: `fetch`. */

@@ -53,7 +53,7 @@ export function hostRow(read: (field: HostField) => unknown, saleable: string, p
       reserved,
       available: roundQuantity(onHand - reserved),
       incoming: quantity('incoming'),
-      updatedAt: Math.round(Number.isNaN(Number(time)) ? Date.parse(String(time)) : Number(time)) || null,
+      updatedAt: (Number.isNaN(Number(time)) ? Date.parse(String(time)) : input.storedTime(Number(time))) || null,
     };
   } catch (error) {
     throw invalidInput(`In ${place()}, ${messageOf(error)}`);

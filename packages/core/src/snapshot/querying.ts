@@ -3,7 +3,7 @@ import pRetry from 'p-retry';
 import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
 import { cancelledAfter } from '../support/waiting.ts';
 import type { SnapshotLimits } from './options.ts';
-import type { SourceRequest } from './source.ts';
+import type { QueryTerms, SourceRequest } from './source.ts';
 
 const LONG_QUERY_FACTOR = 100;
 
@@ -21,11 +21,11 @@ function isFinal(error: unknown): boolean {
 
 export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceRequest['query'] {
   const retrying = { retries: limits.queryTries - 1, minTimeout: limits.backoffMs, maxTimeout: 60_000, signal };
-  return async (send, { long } = {}) => {
+  return async <Result>(send: (terms: QueryTerms) => Promise<Result>, { long = false } = {}): Promise<Result> => {
     const timeoutMs = Math.min(limits.queryTimeoutMs * (long ? LONG_QUERY_FACTOR : 1), 2 ** 31 - 1);
     // A source in memory would otherwise keep the heartbeat and the host's own work waiting.
     await nextTurn();
-    const attempt = () =>
+    const attempt = (): Promise<Result> =>
       cancelledAfter(timeoutMs, (over) => send({ signal: over, timeoutMs }), signal).catch((error: unknown) =>
         Promise.reject(isFinal(error) ? error : new SourceFailed(error)),
       );

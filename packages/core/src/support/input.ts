@@ -80,6 +80,11 @@ export function optionalTime(value: unknown, field: string): number | undefined 
   return value === undefined ? undefined : time(value, field);
 }
 
+/** A host's own column may count from 1970 in seconds or in milliseconds, and no order is from before 1974. */
+export function storedTime(time: number): number {
+  return Math.floor(time < TIME_MIN ? time * 1000 : time);
+}
+
 /** A time to look back to, where 0 is the very beginning. */
 export function since(value: unknown, field: string): number {
   return value === 0 ? 0 : time(value, field);

@@ -7,8 +7,9 @@ import { invalidInput } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
+import type { SyncRow } from './port.ts';
 import { emptySlot, forgotten, isLive, type Slot, slotKey, type Terms, touched } from './slot.ts';
-import { jsonCodec, nameOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';
+import { jsonCodec, nameOf, prefixOf, type Stamped, spentAt, Table } from './table.ts';
 
 const ITEMS_MAX = 200_000;
 const FILTER_FIELDS = ['platform', 'shop', 'location', 'owner'] as const;
@@ -153,7 +154,7 @@ export class Links {
   constructor(context: Context, connections: Connections) {
     this.#context = context;
     this.#connections = connections;
-    const placesOf = ({ unlinkedAt: at }: ShopRow) => ({ list: at === undefined ? undefined : { line: SPENT, at } });
+    const placesOf = ({ unlinkedAt }: ShopRow): Pick<SyncRow, 'list'> => ({ list: spentAt(unlinkedAt) });
     this.#shops = new Table(context.settings.store, jsonCodec(placesOf));
   }
 

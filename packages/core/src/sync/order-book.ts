@@ -1,8 +1,8 @@
 import type { Line } from '../ledger/commands.ts';
 import { ID_LENGTH_MAX, LINES_MAX } from '../ledger/input.ts';
 import type { OrderLine } from '../platform/protocol.ts';
-import type { SyncStore } from './port.ts';
-import { jsonCodec, nameOf, SPENT, type Stamped, Table } from './table.ts';
+import type { SyncRow, SyncStore } from './port.ts';
+import { jsonCodec, nameOf, type Stamped, spentAt, Table } from './table.ts';
 
 const PACKS_MAX = 1e9;
 
@@ -60,6 +60,6 @@ export function orderKey(reservation: string): string {
 }
 
 export function orderBook(store: SyncStore): Table<BookedOrder> {
-  const placesOf = ({ endedAt: at }: BookedOrder) => ({ list: at === undefined ? undefined : { line: SPENT, at } });
+  const placesOf = ({ endedAt }: BookedOrder): Pick<SyncRow, 'list'> => ({ list: spentAt(endedAt) });
   return new Table(store, jsonCodec(placesOf));
 }

@@ -23,7 +23,7 @@ import {
 import { resent } from './slot.ts';
 import { partsOf, type Table } from './table.ts';
 
-interface Errand {
+interface Handling {
   readonly platform: string;
   readonly message: OrderMessage;
   readonly reservation: string;
@@ -54,8 +54,8 @@ export class OrderDesk {
     const refund = pushed.kind === 'refunded' && !pushed.lines ? await protocol.refund?.(caller, pushed) : undefined;
     const message = refund ? { ...pushed, orderId: refund.orderId ?? pushed.orderId, lines: refund.lines } : pushed;
     const reservation = reservationOf(platform, message.orderId);
-    const errand = { platform, message, reservation, protocol, caller };
-    const order = await this.#book(errand);
+    const handling = { platform, message, reservation, protocol, caller };
+    const order = await this.#book(handling);
     const refunded = message.kind === 'refunded' && message.lines ? refundedLines(message.lines, order) : undefined;
     const lines = refunded ?? order?.lines ?? [];
     const event: OrderEvent = {
@@ -73,20 +73,20 @@ export class OrderDesk {
       })),
       receivedAt,
     };
-    if (applyOrders && order) await this.#apply(errand, order, event);
+    if (applyOrders && order) await this.#apply(handling, order, event);
     await onOrder?.(event);
     if (order && message.kind !== 'other') await this.#forgetShelves(platform, order, lines);
   }
 
   /** Notes what the message says of its order. A dispatch proves a sale, even if the push of its payment never came. */
-  async #book(errand: Errand): Promise<BookedOrder | undefined> {
-    const { kind } = errand.message;
-    const key = orderKey(errand.reservation);
+  async #book(handling: Handling): Promise<BookedOrder | undefined> {
+    const { kind } = handling.message;
+    const key = orderKey(handling.reservation);
     const known = await this.#orders.get(key);
     if (kind === 'other') return known;
-    const isUndone = kind === 'cancelled' || (kind === 'refunded' && !errand.message.lines);
+    const isUndone = kind === 'cancelled' || (kind === 'refunded' && !handling.message.lines);
     const found =
-      kind !== 'cancelled' && kind !== 'refunded' && !known?.lines ? await this.#resolve(errand) : undefined;
+      kind !== 'cancelled' && kind !== 'refunded' && !known?.lines ? await this.#resolve(handling) : undefined;
     const now = await this.#context.now();
     const [order] = await this.#orders.change([key], (current = { key, stamp: 0 }) => ({
       ...found,
@@ -98,8 +98,8 @@ export class OrderDesk {
     return order;
   }
 
-  async #resolve(errand: Errand): Promise<Omit<BookedOrder, 'key' | 'stamp'>> {
-    const { platform, message, protocol, caller } = errand;
+  async #resolve(handling: Handling): Promise<Omit<BookedOrder, 'key' | 'stamp'>> {
+    const { platform, message, protocol, caller } = handling;
     const { shop: id, lines } =
       message.shop && message.lines && areReadable(message.lines)
         ? { shop: message.shop, lines: message.lines }
@@ -123,36 +123,42 @@ export class OrderDesk {
       const what = shop
         ? `items that are not linked: ${unlinked.join(', ')}`
         : `a shop that is not linked: ${JSON.stringify(id)}`;
-      this.#alert(errand, id, 'order-unmatched', `names ${what}. No stock was held for that.`);
+      this.#alert(handling, id, 'order-unmatched', `names ${what}. No stock was held for that.`);
     }
     return { shop: shop?.shop ?? id, location: shop?.location, owner: shop?.owner, lines: booked };
   }
 
-  async #apply(errand: Errand, booked: BookedOrder, event: OrderEvent): Promise<void> {
-    const { platform: channel, reservation, message } = errand;
+  async #apply(handling: Handling, booked: BookedOrder, event: OrderEvent): Promise<void> {
+    const { platform: channel, reservation, message } = handling;
     const isEarly = message.kind === 'refunded' && !booked.lines;
-    const order = isEarly ? await this.#keepForLater(errand, booked, event) : booked;
+    const order = isEarly ? await this.#keepForLater(handling, booked, event) : booked;
     const { owner, location, shop, cancelled } = order;
     const lines = ledgerLines(order.lines ?? []);
     if (location === undefined || lines.length === 0 || message.kind === 'other') return;
     const hold = { reservation, owner, location, channel };
-    const isHeld = !cancelled && (await this.#hold(errand, shop, { id: reservation, owner, location, channel, lines }));
+    const isHeld =
+      !cancelled && (await this.#hold(handling, shop, { id: reservation, owner, location, channel, lines }));
     for (const [id, early] of isHeld ? Object.entries(order.earlyRefunds ?? {}) : []) {
-      await this.#restock(errand, shop, { ...hold, id }, ledgerLines(refundedLines(early, order)));
+      await this.#restock(handling, shop, { ...hold, id }, ledgerLines(refundedLines(early, order)));
     }
-    if (message.kind === 'cancelled' || message.kind === 'refunded') await this.#giveBack(errand, hold, event, order);
+    if (message.kind === 'cancelled' || message.kind === 'refunded') await this.#giveBack(handling, hold, event, order);
     else if (message.kind === 'paid') return;
-    else if (cancelled) await this.#takeLate(errand, { ...hold, lines }, event);
+    else if (cancelled) await this.#takeLate(handling, { ...hold, lines }, event);
     else if (isHeld) {
-      this.#expect(errand, shop, await this.#context.settings.ledger.commit({ ...hold, force: true }), 'committed');
+      this.#expect(handling, shop, await this.#context.settings.ledger.commit({ ...hold, force: true }), 'committed');
     }
   }
 
   /** It proves no sale that is the ledger's to hold: the order may be from before the shop was linked. */
-  async #keepForLater(errand: Errand, order: BookedOrder, event: OrderEvent): Promise<BookedOrder> {
-    const { lines } = errand.message;
+  async #keepForLater(handling: Handling, order: BookedOrder, event: OrderEvent): Promise<BookedOrder> {
+    const { lines } = handling.message;
     if (!lines || !(await this.#restocks(event))) return order;
-    this.#alert(errand, event.shop, 'order-unmatched', 'has a refund, which is restocked only if its sale is pushed.');
+    this.#alert(
+      handling,
+      event.shop,
+      'order-unmatched',
+      'has a refund, which is restocked only if its sale is pushed.',
+    );
     const keep = (current: BookedOrder): BookedOrder => ({
       ...current,
       earlyRefunds: { ...current.earlyRefunds, [event.id]: lines },
@@ -160,26 +166,26 @@ export class OrderDesk {
     return (await this.#orders.update([order], keep))[0] ?? order;
   }
 
-  async #hold(errand: Errand, shop: string | undefined, command: StockCommand): Promise<boolean> {
+  async #hold(handling: Handling, shop: string | undefined, command: StockCommand): Promise<boolean> {
     const held = await this.#context.settings.ledger.reserve({ ...command, force: true, ttlMs: null });
     if (held.ok && !held.replayed && held.shortages) {
       const { shortages } = held;
       const skus = shortages.map(({ sku }) => JSON.stringify(sku)).join(', ');
-      this.#alert(errand, shop, 'order-uncovered', `took more than was for sale of ${skus}.`, { shortages });
+      this.#alert(handling, shop, 'order-uncovered', `took more than was for sale of ${skus}.`, { shortages });
     }
-    this.#expect(errand, shop, held, 'released');
+    this.#expect(handling, shop, held, 'released');
     return held.ok;
   }
 
   /** The goods had left before the order was undone, and that message came first. They are back only if the host says so. */
-  async #takeLate(errand: Errand, sale: HoldCommand & Omit<StockCommand, 'id'>, event: OrderEvent): Promise<void> {
+  async #takeLate(handling: Handling, sale: HoldCommand & Omit<StockCommand, 'id'>, event: OrderEvent): Promise<void> {
     const { ledger } = this.#context.settings;
     const { reservation, ...command } = sale;
     // The message that undid the order may still be waiting for its next try.
     await ledger.release({ ...sale, lines: undefined });
     if ((await ledger.reservation(sale))?.state === 'committed') return;
     if (await this.#restocks({ ...event, kind: 'cancelled' })) return;
-    this.#expect(errand, event.shop, await ledger.deduct({ ...command, id: reservation, force: true }), 'conflict');
+    this.#expect(handling, event.shop, await ledger.deduct({ ...command, id: reservation, force: true }), 'conflict');
   }
 
   async #restocks(event: OrderEvent): Promise<boolean> {
@@ -188,28 +194,28 @@ export class OrderDesk {
   }
 
   /** An order that ends before its goods leave frees them. Anything else goes back only if the host says so. */
-  async #giveBack(errand: Errand, hold: HoldCommand, event: OrderEvent, order: BookedOrder): Promise<void> {
+  async #giveBack(handling: Handling, hold: HoldCommand, event: OrderEvent, order: BookedOrder): Promise<void> {
     const { ledger } = this.#context.settings;
-    const part = errand.message.kind === 'refunded' ? errand.message.lines : undefined;
+    const part = handling.message.kind === 'refunded' ? handling.message.lines : undefined;
     if (!part && (await ledger.release(hold)).ok) return;
     if (!(await this.#restocks(event))) return;
     const step = { ...hold, id: event.id };
-    if (part) await this.#restock(errand, event.shop, step, ledgerLines(refundedLines(part, order)));
+    if (part) await this.#restock(handling, event.shop, step, ledgerLines(refundedLines(part, order)));
     // A whole order that has nothing left to give back is no fault.
     else await ledger.refund(step);
   }
 
   async #restock(
-    errand: Errand,
+    handling: Handling,
     shop: string | undefined,
     step: RefundCommand & HoldCommand,
     lines: Line[],
   ): Promise<void> {
     const { ledger } = this.#context.settings;
     if (lines.length === 0)
-      this.#alert(errand, shop, 'order-unmatched', 'has a refund with no linked line to restock.');
+      this.#alert(handling, shop, 'order-unmatched', 'has a refund with no linked line to restock.');
     else if (!(await ledger.release({ ...step, lines })).ok)
-      this.#expect(errand, shop, await ledger.refund({ ...step, lines }));
+      this.#expect(handling, shop, await ledger.refund({ ...step, lines }));
   }
 
   /** The platform has moved these shelves itself, whatever the ledger has made of it. */
@@ -222,18 +228,18 @@ export class OrderDesk {
     await this.#context.slots.update([...links.values()], resent('fresh', now));
   }
 
-  #expect(errand: Errand, shop: string | undefined, answer: Answer, harmless?: string): void {
+  #expect(handling: Handling, shop: string | undefined, answer: Answer, harmless?: string): void {
     if (answer.ok || answer.reason === harmless) return;
     this.#alert(
-      errand,
+      handling,
       shop,
       'order-unmatched',
-      `was ${errand.message.kind}, but the ledger answered ${answer.reason}.`,
+      `was ${handling.message.kind}, but the ledger answered ${answer.reason}.`,
     );
   }
 
   #alert(
-    { platform, message }: Errand,
+    { platform, message }: Handling,
     shop: string | undefined,
     kind: SyncAlert['kind'],
     text: string,

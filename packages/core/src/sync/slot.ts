@@ -1,7 +1,7 @@
 import type { Operation, Value } from '../platform/protocol.ts';
 import type { FailedTry, Parcel } from '../platform/shipment.ts';
 import type { SyncRow } from './port.ts';
-import { type Codec, nameOf, partsOf, SPENT, type Stamped } from './table.ts';
+import { type Codec, nameOf, partsOf, type Stamped, spentAt } from './table.ts';
 
 /**
  * - `fresh`: a change, sent first.
@@ -128,12 +128,12 @@ export const slotCodec: Codec<Slot> = {
   },
   encode(slot: Slot): Omit<SyncRow, 'key' | 'stamp'> {
     const { productId, terms, wanted, wantedAt, once, known, sentAt, lane, flight, doubt, failure, unlinkedAt } = slot;
-    const spent = unlinkedAt === undefined ? undefined : { line: SPENT, at: unlinkedAt };
+
     return {
       source: slot.source,
       queue: lane && { line: queueOf(lane, slot), at: Math.floor(slot.dueAt ?? 0) },
       // Negative, so that the newest comes first.
-      list: failure ? { line: failuresOf(slot.platform), at: -failure.at } : spent,
+      list: failure ? { line: failuresOf(slot.platform), at: -failure.at } : spentAt(unlinkedAt),
       value: JSON.stringify({
         productId,
         terms,

@@ -2,11 +2,16 @@ import { randomInt } from 'node:crypto';
 import pRetry from 'p-retry';
 import { invalidInput, KucunError } from '../support/errors.ts';
 import { chunks, pages } from '../support/pages.ts';
-import type { LineIndex, LineRange, SyncRow, SyncStore, SyncWrite } from './port.ts';
+import type { LineIndex, LinePlace, LineRange, SyncRow, SyncStore, SyncWrite } from './port.ts';
 
 export const PAGE_SIZE = 1000;
 /** The line of rows that are purged once they are old. */
 export const SPENT = 'spent';
+
+/** The place of a row that is purged some time after it has ended. */
+export function spentAt(at: number | undefined): LinePlace | undefined {
+  return at === undefined ? undefined : { line: SPENT, at };
+}
 const KEY_BYTES_MAX = 2000;
 const CONTESTED = { retries: 30, minTimeout: 1, maxTimeout: 100, randomize: true };
 

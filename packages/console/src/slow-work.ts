@@ -13,7 +13,7 @@ export interface Report<Result> {
 }
 
 /** Work that may outlast a request: reports over the whole journal, reruns. Requests for the same work share it. */
-export class Errands {
+export class SlowWork {
   readonly #running: Map<string, Promise<Report<unknown>>> = new Map();
   /** Outcomes that came after their request had been answered. */
   readonly #late: Map<string, { outcome: Promise<Report<unknown>>; until: number }> = new Map();
