@@ -7,6 +7,7 @@ const BATCH_ROWS = 1000;
 
 export type TableFormat = 'csv' | 'xlsx';
 
+/** The `Content-Type` of each format. */
 export const MEDIA_TYPES: Readonly<Record<TableFormat, string>> = {
   csv: 'text/csv; charset=utf-8',
   xlsx: 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet',

@@ -1,6 +1,7 @@
 import { createDecipheriv } from 'node:crypto';
 import { md5, type SignInput, sortedPairs } from '@kucun/core/platform';
 
+/** The signature of a request with these parameters. */
 export function sign({ secret, params }: SignInput): string {
   const { sign: _, encrypt_jd_param_json: _encrypted, ...signed } = params;
   return md5(secret + sortedPairs(signed, '', '') + secret).toUpperCase();

@@ -6,6 +6,7 @@ export interface FakeClock extends Clock {
   set(time: Date | number | string): void;
 }
 
+/** Starts at `start`, by default 2030-01-01 in UTC. Give it to `memoryStore` or `memoryTasks`. */
 export function fakeClock(start: Date | number | string = '2030-01-01T00:00:00Z'): FakeClock {
   let nowMs = toMs(start);
   return {

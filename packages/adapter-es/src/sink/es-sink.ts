@@ -25,6 +25,7 @@ export interface EsSinkOptions extends EsOptions {
   index: string;
   /** For a new index, over the mappings that the columns give. */
   mappings?: object;
+  /** The index's settings, such as `number_of_shards`. They apply when it is made or rebuilt. */
   settings?: object;
 }
 

@@ -13,6 +13,7 @@ export interface ArchiverOptions {
   name?: string;
   /** For `start()`. Default: at a quarter past each hour. */
   cron?: string;
+  /** Of `cron`. Default `UTC`. */
   timeZone?: string;
   /** The rest after each batch that moved something, which lets replicas keep up. Default 20 ms. */
   pauseMs?: number;
@@ -28,6 +29,7 @@ export interface ArchiveReport {
 }
 
 export interface ArchiverEvents {
+  /** Each archive's report, after its turn in a run. */
   archived: ArchiveReport;
   error: Fault;
 }
@@ -81,6 +83,7 @@ export class Archiver extends Emitter<ArchiverEvents> {
     return reports;
   }
 
+  /** Runs on the schedule, in one of the processes that share `tasks`. */
   start(): Promise<void> {
     if (this.#stopping.signal.aborted) this.#stopping = new AbortController();
     return this.#schedule.start();
@@ -107,6 +110,7 @@ export class Archiver extends Emitter<ArchiverEvents> {
   }
 }
 
+/** Moves old rows to history tables, at each `run()` or on the schedule that `start()` begins. */
 export function createArchiver(options: ArchiverOptions): Archiver {
   return new Archiver(options);
 }

@@ -97,6 +97,7 @@ export class Kits {
     return this.#calls.run(() => this.#write(headingOf(command), []));
   }
 
+  /** `undefined` if the SKU has no recipe. */
   get(query: KitQuery): Promise<Kit | undefined> {
     return this.#calls.run(() => {
       const { owner, id } = headingOf(query);

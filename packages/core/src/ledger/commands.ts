@@ -139,5 +139,6 @@ export interface HostTransaction {
 }
 
 export interface CallOptions {
+  /** Joins the host's transaction. `ok` is then provisional, and events follow its commit. */
   transaction?: HostTransaction;
 }

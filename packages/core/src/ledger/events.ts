@@ -12,6 +12,7 @@ export interface LedgerEvents extends StoreEvents {
   'stock:sold-out': LevelRow;
   /** A saleable level rose from nothing available. */
   'stock:available': LevelRow;
+  /** A hold ran out, and its stock is for sale again. */
   'hold:expired': { reservation: string; owner: string; location: string };
   /** More is held than is on hand. `holds` are the level's open holds, newest first. */
   'hold:at-risk': LevelRow & { holds: LevelHold[] };

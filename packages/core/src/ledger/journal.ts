@@ -27,6 +27,7 @@ export interface JournalQuery {
 }
 
 export interface FollowOptions {
+  /** A cursor. Default: the journal's start. */
   after?: string;
   /** Ends the loop, as does closing the ledger. */
   signal?: AbortSignal;
@@ -96,6 +97,7 @@ export class Journal {
     } while (!signal?.aborted && !this.#calls.closed);
   }
 
+  /** A named place. Nothing is archived past it, so `remove()` one that is no longer read. */
   reader(name: string): JournalReader {
     input.text(name, 'The name of a reader', input.ID_LENGTH_MAX);
     return {

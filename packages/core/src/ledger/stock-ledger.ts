@@ -187,6 +187,7 @@ export class StockLedger {
     }
   }
 
+  /** `undefined` for an id never seen. Throws `INVALID_INPUT` if several locations have the id and none is named. */
   reservation(query: Commands.ReservationQuery, options?: CallOptions): Promise<Readings.Reservation | undefined> {
     return this.#calls.run(async () => {
       const [address, transaction] = [holdAddress(query), input.transaction(options)];
@@ -242,6 +243,7 @@ export class StockLedger {
     return this.#calls.run(async () => ({ corrected: await rebuildLevels(this.store, apply) }));
   }
 
+  /** A listener that throws undoes nothing; its error goes to `error` and the logger. */
   on<Name extends keyof LedgerEvents>(name: Name, listener: Listener<LedgerEvents[Name]>): this {
     this.#announcer.on(name, listener);
     return this;
@@ -304,6 +306,7 @@ export class StockLedger {
   }
 }
 
+/** A ledger on a store. It expires holds by itself, and keeps no process alive. `close()` it before the store's pool. */
 export function createLedger(options: LedgerOptions): StockLedger {
   return new StockLedger(options);
 }

@@ -36,6 +36,7 @@ export class Alerts extends Emitter<AlertEvents> {
     forwardAlerts(parts, this.#subscriptions, (alert) => this.alert(alert));
   }
 
+  /** Stops listening to the parts. */
   close(): void {
     this.#subscriptions.end();
   }

@@ -85,14 +85,17 @@ export class PlatformClient {
     return this.#send('price', call, options);
   }
 
+  /** Puts items on sale. */
   list(call: ShopItems, options?: TryOptions): Promise<SendResult> {
     return this.#send('listing', call, options, true);
   }
 
+  /** Takes items off sale. */
   delist(call: ShopItems, options?: TryOptions): Promise<SendResult> {
     return this.#send('listing', call, options, false);
   }
 
+  /** A new product starts with no stock. */
   createProducts(call: ShopItems<{ product: Product }>, options?: TryOptions): Promise<SendResult> {
     return this.#send('create', call, options);
   }

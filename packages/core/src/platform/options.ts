@@ -9,6 +9,7 @@ import { checkedSecret, type TokenOption } from './tokens.ts';
 export interface PlatformOptions {
   /** With its path, such as `/api/v1/`. Default: the platform's own. */
   baseUrl?: string;
+  /** The access token, or a function that is asked for each new one. */
   token?: TokenOption;
   /** Shares the rate limits with other processes. A sync client uses its own. */
   tasks?: Tasks;
@@ -20,12 +21,15 @@ export interface PlatformOptions {
   timeoutMs?: number;
   /** For every operation. To set one, use `mappings`. */
   rateLimit?: RateLimit;
+  /** Whether an account's endpoints share one quota. Default: the platform's own. */
   rateLimitScope?: 'account' | 'endpoint';
   /** How long to wait after being told that the quota is spent. */
   barMs?: number;
   /** For stock, price and listing. */
   batchSize?: number;
+  /** A larger stock is sent as this. Default: the platform's own. */
   stockMax?: number;
+  /** The highest price that it takes. Default: the platform's own. */
   priceFenMax?: number;
   mappings?: MappingRules;
   /** What the platform's error codes mean, beside those that are known. */

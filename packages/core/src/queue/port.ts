@@ -24,6 +24,7 @@ export interface QueueBatch {
 export interface PublishOptions {
   /** How long to wait for room in a full topic, before `OVERLOADED`. Default 30 seconds. */
   waitMs?: number;
+  /** Ends the wait for a full topic. */
   signal?: AbortSignal;
 }
 

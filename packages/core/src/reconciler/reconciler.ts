@@ -32,6 +32,7 @@ export interface ReconcilerOptions {
   name?: string;
   /** When `start()` runs it. Default: hourly. */
   cron?: string;
+  /** Of `cron`. Default `UTC`. */
   timeZone?: string;
   /** The share of a copy that may differ without an alert. Default 0.01. */
   alertThreshold?: number;
@@ -47,6 +48,7 @@ export interface ReconcileOptions {
 }
 
 export interface ReconcilerEvents {
+  /** After each run in this process. */
   report: ReconciliationReport;
 
   alert: ReconciliationAlert;
@@ -177,6 +179,7 @@ export class Reconciler extends Emitter<ReconcilerEvents> {
   }
 }
 
+/** Checks the record against its journal and each copy against the record, at each `run()` or on a schedule. */
 export function createReconciler(options: ReconcilerOptions): Reconciler {
   return new Reconciler(options);
 }

@@ -26,6 +26,7 @@ export interface RemindersOptions {
   tasks?: Tasks;
   /** Processes with one name share the escalations. Default `orders`. */
   name?: string;
+  /** For tests. Default: this process's. */
   clock?: Clock;
   logger?: Logger;
 }
@@ -146,6 +147,7 @@ export class Reminders extends Emitter<RemindersEvents> {
   }
 }
 
+/** Tells which shops have unconfirmed orders. Only `escalate` needs `start()`. */
 export function createReminders(options: RemindersOptions): Reminders {
   return new Reminders(options);
 }

@@ -73,6 +73,7 @@ function isStored(write: Write | undefined): write is StoredRow {
   return Boolean(write?.row);
 }
 
+/** A sink for tests, which needs no server. */
 export function memorySink(options: MemorySinkOptions = {}): MemorySink {
   return new MemorySink(options);
 }

@@ -100,6 +100,7 @@ export class MemorySource implements Source {
   }
 }
 
+/** A source for tests, which needs no server. */
 export function memorySource(options: MemorySourceOptions = {}): MemorySource {
   return new MemorySource(options);
 }

@@ -24,6 +24,7 @@ export interface ReplicaReaderOptions<Query, Value> {
 }
 
 export interface ReplicaReaderEvents {
+  /** This reader's answers now come from the other place. */
   switched: { to: ReadPlace };
   /** The replica failed, and the fallback answered. */
   error: Fault;
@@ -54,6 +55,7 @@ export class ReplicaReader<Query, Value> extends Emitter<ReplicaReaderEvents> {
     };
   }
 
+  /** From the replica while it is complete, fresh and answering; otherwise from the fallback. */
   async read(query: Query): Promise<{ value: Value; from: ReadPlace }> {
     const { replica, fallback, timeoutMs } = this.#options;
     if ((await this.#choose()) === 'fallback') return this.#answer('fallback', await fallback(query));

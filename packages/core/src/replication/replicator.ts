@@ -78,6 +78,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
     await this.#each(sink, (lane) => lane.idle({ timeoutMs, signal }));
   }
 
+  /** Each sink's position, lag and parked rows. */
   status({ sink }: SinkChoice = {}): Promise<SinkStatus[]> {
     return this.#each(sink, (lane) => lane.status());
   }
@@ -93,6 +94,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
     });
   }
 
+  /** Goes on after `pause()`. */
   async resume({ sink }: SinkChoice = {}): Promise<void> {
     await this.#each(sink, ({ records }) => records.setPaused(false));
   }
@@ -193,6 +195,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
   }
 }
 
+/** Copies a source to its sinks, and follows its changes from `start()` on. */
 export function createReplicator(options: ReplicatorOptions): Replicator {
   return new Replicator(options);
 }

@@ -81,6 +81,7 @@ export abstract class Simulator {
     return item;
   }
 
+  /** Makes the coming requests fail in this way: by default, the next one. */
   inject(fault: Sim.InjectedFault): void {
     this.#faults.push({ times: fault.share === undefined ? 1 : Infinity, ...fault });
   }
@@ -101,6 +102,7 @@ export abstract class Simulator {
     for (const request of this.#late.splice(0)) this.#apply(request);
   }
 
+  /** Says where `push` sends orders. */
   pushTo(target: Sim.PushTarget): void {
     this.#target = target;
   }

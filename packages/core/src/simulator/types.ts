@@ -5,7 +5,9 @@ export interface SimulatorOptions {
   port?: number;
   /** Of each reply. Default 0. */
   latencyMs?: number;
+  /** The most items that it takes in a request. Default: the platform's own. */
   batchSize?: number;
+  /** Default: the platform's own. */
   rateLimit?: RateLimit;
   /** How long a caller is barred after it goes over the limit. */
   barMs?: number;

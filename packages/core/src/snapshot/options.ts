@@ -39,6 +39,7 @@ export interface SnapshotLimits {
 export interface SnapshotJobOptions extends Partial<SnapshotLimits> {
   /** Give this or `source`. */
   ledger?: StockLedger;
+  /** What to read instead of the ledger, such as `mysqlSnapshotSource(…)`. */
   source?: SnapshotSource;
   /** Read if the ledger or source keeps failing. */
   fallback?: SnapshotSource;
@@ -62,8 +63,11 @@ export interface SnapshotAlert {
 export interface SnapshotEvents {
   /** After each page, in the process that works the task. */
   progress: SnapshotTask;
+  /** A task is taken up again, after a failure or a silent worker. */
   restart: SnapshotTask;
+  /** A source has failed, and the task starts over on the next. */
   fallback: { from: string; to: string; error: unknown; task: SnapshotTask };
+  /** The snapshot is published. */
   done: SnapshotTask;
   /** A task has ended without a snapshot.  */
   alert: SnapshotAlert;

@@ -125,10 +125,12 @@ export class SnapshotJob extends Emitter<SnapshotEvents> {
     return this.#reader.rows(query);
   }
 
+  /** One page of a day's rows. Pass its `next` as `after` for the one that follows. */
   page(query: SnapshotPageQuery): Promise<SnapshotPage> {
     return this.#reader.page(query);
   }
 
+  /** A day's row count and quantities, for each group of the fields in `by`. */
   totals(query: SnapshotTotalsQuery): Promise<GroupTotal[]> {
     return this.#reader.totals(query);
   }
@@ -149,6 +151,7 @@ export class SnapshotJob extends Emitter<SnapshotEvents> {
   }
 }
 
+/** Takes snapshots at each `run()`, and on the stored schedules from `start()` on. It also reads them. */
 export function createSnapshotJob(options: SnapshotJobOptions): SnapshotJob {
   return new SnapshotJob(options);
 }

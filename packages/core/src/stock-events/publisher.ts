@@ -30,6 +30,7 @@ export interface StockPublisherOptions {
 }
 
 export interface StockPublisherEvents {
+  /** The queue has a page of events, up to this position. */
   published: { database: string | null; events: number; position: number };
   error: Fault;
 }
@@ -66,6 +67,7 @@ export class StockPublisher extends Emitter<StockPublisherEvents> {
       .on('error', ({ during, error }) => this.report(during, error));
   }
 
+  /** In any number of processes: one is active, and the others stand by. */
   start(): Promise<void> {
     return this.#leader.start();
   }
@@ -138,6 +140,7 @@ export class StockPublisher extends Emitter<StockPublisherEvents> {
   }
 }
 
+/** Sends the journal to a queue from `start()` on. */
 export function createStockPublisher(options: StockPublisherOptions): StockPublisher {
   return new StockPublisher(options);
 }

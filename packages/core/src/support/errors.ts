@@ -22,6 +22,7 @@ export type ErrorCode =
   | 'SCHEMA_MISMATCH'
   | 'JOURNAL_REWOUND';
 
+/** Thrown for misuse and outages; a refusal is an answer instead. Test for it with `isKucunError`. */
 export class KucunError extends Error {
   override readonly name: string = 'KucunError';
   readonly code: ErrorCode;

@@ -56,6 +56,7 @@ export class Accounts {
     });
   }
 
+  /** Stores a token, encrypted, for every process. */
   async setToken(update: TokenUpdate): Promise<void> {
     const { platform, shop, ...token } = input.object(update, 'The token');
     const connections = this.#connections;
@@ -69,6 +70,7 @@ export class Accounts {
     gateway.tokens.forget();
   }
 
+  /** Its kind, app id and tokens' expiry. It has no secret. */
   async get(name: string): Promise<Account> {
     const { protocol, tokens } = (await this.#connections.get(name)).gateway;
     const kept = [...(await this.#connections.tokensOf(name))];

@@ -26,10 +26,13 @@ export interface SyncEvents {
   request: { platform: string; endpoint: string; fault?: PlatformFault };
   /** `lagMs` is how long the oldest of the items had been queued. */
   delivered: { platform: string; shop: string; operation: Operation; items: number; lagMs: number };
+  /** An item's last try failed, and its record is written. */
   failure: SyncFailure;
 
   alert: SyncAlert;
+  /** This process has become the worker. */
   active: { token: number };
+  /** It no longer is. */
   standby: { reason: 'stopped' | 'lost' | 'failed' };
   error: Fault;
 }

@@ -84,6 +84,7 @@ export class Failures {
     return found.slice(0, limit).map(toFailure);
   }
 
+  /** Of one account, or of all. */
   count(platform?: string): Promise<number> {
     const prefix = platform === undefined ? prefixOf('failed') : failuresOf(input.name(platform, 'platform'));
     return this.#context.settings.store.count('list', prefix);

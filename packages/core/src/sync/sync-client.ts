@@ -95,10 +95,12 @@ export class SyncClient extends Emitter<SyncEvents> {
     return this.#links.unlink(command);
   }
 
+  /** The shops that are linked. */
   shops(filter?: ShopFilter): Promise<Shop[]> {
     return this.#links.shops(filter);
   }
 
+  /** The items that are linked. */
   links(filter?: ShopFilter): AsyncGenerator<Link> {
     return this.#links.list(filter);
   }
@@ -130,10 +132,12 @@ export class SyncClient extends Emitter<SyncEvents> {
     return this.#calls.send('price', call, options);
   }
 
+  /** Puts items on sale. */
   list(call: SyncCall, options?: SyncCallOptions): Promise<SyncResult> {
     return this.#calls.send('listing', call, options, true);
   }
 
+  /** Takes items off sale. */
   delist(call: SyncCall, options?: SyncCallOptions): Promise<SyncResult> {
     return this.#calls.send('listing', call, options, false);
   }
@@ -171,6 +175,7 @@ export class SyncClient extends Emitter<SyncEvents> {
     return this.#inbox.stuck();
   }
 
+  /** Whether a worker runs anywhere, and each account's backlog and failures. */
   async status(): Promise<SyncStatus> {
     return this.#progress.status(await this.#connections.names(), this.#counters);
   }
@@ -192,6 +197,7 @@ export class SyncClient extends Emitter<SyncEvents> {
   }
 }
 
+/** Keeps the platforms' shelves equal to a ledger from `start()` on, and takes their orders. */
 export function createSyncClient(options: SyncOptions): SyncClient {
   return new SyncClient(options);
 }

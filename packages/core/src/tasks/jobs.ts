@@ -102,6 +102,7 @@ export class Jobs {
     });
   }
 
+  /** `undefined` if the queue does not have that id. */
   async get<Payload = unknown>(job: JobName): Promise<Job<Payload> | undefined> {
     const { value } = await this.#rows.get<JobRow>(jobKey(checkedName(job)));
     return value && presentJob(value);

@@ -18,7 +18,9 @@ export interface LeaderOptions extends WorkerOptions {
 }
 
 export interface LeaderEvents {
+  /** This process has got the lease, with this fencing token. */
   active: { token: number };
+  /** It no longer has it. */
   standby: { reason: 'stopped' | 'lost' | 'failed' };
   error: Fault;
 }
@@ -39,6 +41,7 @@ export class Leader extends Worker<LeaderEvents> {
     this.activity = `leading ${JSON.stringify(this.#name)}`;
   }
 
+  /** Whether this process has the lease. */
   get active(): boolean {
     return this.#lease?.signal.aborted === false;
   }

@@ -5,6 +5,7 @@ import type { TaskRow, TaskRows, TaskStore, TaskWrite } from './port.ts';
 import { Tasks } from './tasks.ts';
 
 export interface MemoryTasksOptions {
+  /** For tests. Default: this process's. */
   clock?: Clock;
 }
 

@@ -40,10 +40,12 @@ export class TaskState {
     this.#rows = rows;
   }
 
+  /** `undefined` if the key has no value. */
   async get<Value = unknown>(key: string): Promise<Value | undefined> {
     return (await this.#rows.get<Value>(STATE + checkedKey(key, 'key'))).value;
   }
 
+  /** The value is up to 1 MiB of JSON. */
   async set(key: string, value: unknown, options?: Fenced): Promise<void> {
     const copy = input.json(value, 'value');
     await this.update(key, () => copy, options);

@@ -30,6 +30,7 @@ export class Tasks {
   readonly #leases: Leases;
   readonly #doorbells: Doorbells = new Map();
 
+  /** For a server of your own. */
   constructor(store: TaskStore) {
     this.#rows = new Rows(store);
     this.#leases = new Leases(this.#rows, 'l');

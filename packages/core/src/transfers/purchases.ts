@@ -54,6 +54,7 @@ export class Purchases {
     this.#calls = calls;
   }
 
+  /** Ordered from a supplier: `incoming` until it is received or closed. */
   expect(command: Types.ExpectPurchaseCommand, options?: CallOptions): Promise<Answer> {
     return this.#calls.command('purchases.expect', () => {
       const heading = headingOf('purchase-expect', command);
@@ -88,6 +89,7 @@ export class Purchases {
     });
   }
 
+  /** `undefined` for a purchase never seen. */
   get(query: Types.PurchaseQuery): Promise<Types.Purchase | undefined> {
     return this.#calls.run(async () => {
       const heading = headingOf('purchase-expect', query);

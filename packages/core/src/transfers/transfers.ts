@@ -147,6 +147,7 @@ export class Transfers {
     });
   }
 
+  /** `undefined` for a transfer never seen. */
   get(query: Types.TransferQuery): Promise<Types.Transfer | undefined> {
     return this.#calls.run(() => findTransfer(this.#store, nameOf(query)));
   }
