@@ -109,6 +109,18 @@ describe('a stock file', () => {
 });
 
 describe('kucun import', () => {
+  it('takes back an export that has a kit, whose level is shown in whole kits', async () => {
+    const { importing, ledger, run } = shop();
+    await importing(`${HEADER}sh,TEA,6\nsh,BOX,0\nbj,BOX,1\n`);
+    await ledger.kits.define({ sku: 'BOX', parts: [{ sku: 'TEA', quantity: 2 }] });
+    const [exported, shown] = [await run('export'), await run('level', 'BOX', '--json')];
+    expect(shown.json).toMatchObject([
+      { location: 'bj', onHand: 1 },
+      { location: 'sh', onHand: 3 },
+    ]);
+    expect((await importing(exported.stdout, '--label', 'again')).json).toMatchObject({ unchanged: 3 });
+  });
+
   it('names every lookalike, kit and bad number in one run', async () => {
     const { importing, ledger, stock } = shop();
     await importing(`${HEADER}sh,TEA,1\nsh,007,1\nsh,A B,1\nsh,6901234567892,1\n`);

@@ -1,17 +1,15 @@
 import { once } from 'node:events';
 import type { Logger, Replicator, SinkStatus } from '@kucun/core';
-import { expected, invalidInput, messageOf } from '@kucun/core/adapter';
+import { DAY_MS, input, invalidInput, messageOf } from '@kucun/core/adapter';
 import { EXIT } from '../exit.ts';
 import { catchSignals } from '../signals.ts';
 import { counted, formatTable, formatTime, Progress, report } from '../terminal.ts';
 import type { OrderName } from './command.ts';
 import { type ReplicatorFlags, withReplicators } from './open.ts';
 
-const DAY_MS = 86_400_000;
 const LAGGING_MS = 30_000;
 /** With --once, a run that makes no headway through this many faults gives up. */
 const FAULTS_MAX = 5;
-const ZONED_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
 
 async function gathered<Row>(
   replicators: readonly Replicator[],
@@ -120,12 +118,9 @@ export function rewind({
   time,
   ...flags
 }: ReplicatorFlags & { position?: string; time?: string }): Promise<void> {
-  if (time !== undefined && !ZONED_TIME.test(time)) {
-    throw expected('--time', 'a time with its zone, such as 2027-01-02T08:00+08:00', time);
-  }
+  input.optionalTime(time, '--time');
   return withReplicators(flags, async (replicators) => {
-    for (const one of replicators)
-      await one.rewind({ sink: flags.sink, position, time: time ? new Date(time) : undefined });
+    for (const one of replicators) await one.rewind({ sink: flags.sink, position, time });
     await show(replicators, flags);
   });
 }

@@ -1,5 +1,5 @@
 import type { SnapshotJob, SnapshotTask } from '@kucun/core';
-import { checkedDate, invalidInput, TimeZone } from '@kucun/core/adapter';
+import { checkedDate, input, TimeZone } from '@kucun/core/adapter';
 import type { SetupFlags } from '../config/flags.ts';
 import { migrateAll, partOf, withSetup } from '../config/setup.ts';
 import { EXIT } from '../exit.ts';
@@ -11,14 +11,6 @@ interface SnapshotFlags extends SetupFlags {
   date?: string;
   owner?: string;
   at?: string;
-}
-
-/** Without an offset, the machine's time zone would choose the instant. */
-function parseInstant(text: string): number {
-  const at = /^\d{4}-\d\d-\d\d[T ].+(Z|[+-]\d\d:?\d\d)$/i.test(text) ? Date.parse(text) : Number.NaN;
-  if (Number.isNaN(at)) throw invalidInput('--at must be a time with its offset, as 2027-01-31T00:00+08:00.');
-  checkedDate(text.slice(0, 10), '--at');
-  return at;
 }
 
 /** Gives the function that clears the bar. */
@@ -57,7 +49,7 @@ async function take(
 }
 
 export async function run(flags: SnapshotFlags): Promise<void> {
-  const at = flags.at === undefined ? undefined : parseInstant(flags.at);
+  const at = input.optionalTime(flags.at, '--at');
   if (flags.date !== undefined) checkedDate(flags.date, '--date');
   const task = await withSetup(flags, async (setup) => {
     const job = partOf(setup, 'snapshotJob', ', or --mysql and --search');

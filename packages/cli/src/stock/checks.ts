@@ -94,7 +94,9 @@ export function checkRows(file: StockFile, survey: Survey, site: Site, items: re
       number,
       number,
     ];
-    if (kits.size > 0 && kits.has(parseItemKey(item).sku)) {
+    // A kit may be in stock ready-made, or have sold out so, and an export shows either.
+    const isOwnStock = onHand > 0 || quantity === onHand;
+    if (kits.size > 0 && !isOwnStock && kits.has(parseItemKey(item).sku)) {
       file.problems.add(file.table.problemAt(line, 'sku', 'It is a kit, whose stock is that of its parts.'));
     } else if (quantity < 0 && quantity !== onHand) {
       // An export shows a level that forced sales took below zero, and may come back as it is.

@@ -42,7 +42,10 @@ export class Survey {
       Array.from(items.keys(), (item) => ({ owner, location, ...parseItemKey(item) })),
     );
     for (const some of chunks(queries, input.LINES_MAX)) {
-      for (const level of await ledger.levels(some)) if (level.version > 0) this.#note(level);
+      // A kit's level is derived here. The scan then finds what is stored under its own SKU.
+      const isStored = ({ owner, sku, version }: LevelRow): boolean =>
+        version > 0 && !this.known.get(owner)?.kits.has(sku);
+      for (const level of (await ledger.levels(some)).filter(isStored)) this.#note(level);
     }
   }
 

@@ -62,7 +62,7 @@ export function wait(value: unknown, field: string, min: number): number {
 /** Earlier than this, a number is more likely seconds than milliseconds. */
 const TIME_MIN = 1e11;
 const TIME_MAX = 1e14;
-const ISO_TIME = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/;
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/;
 
 /** Without an offset, text would mean another instant in each process. `Date` would read 30 February as 2 March. */
 function parseTime(text: string): number {
@@ -73,7 +73,11 @@ function parseTime(text: string): number {
 export function time(value: unknown, field: string): number {
   const ms = typeof value === 'string' ? parseTime(value) : value instanceof Date ? value.getTime() : value;
   if (typeof ms === 'number' && ms >= TIME_MIN && ms <= TIME_MAX) return Math.floor(ms);
-  throw expected(field, 'a Date, milliseconds or ISO 8601 text with an offset, from 1974 on', value);
+  throw expected(
+    field,
+    'a Date, milliseconds or text with an offset such as 2027-01-31T22:00+08:00, from 1974 on',
+    value,
+  );
 }
 
 export function optionalTime(value: unknown, field: string): number | undefined {
