@@ -24,5 +24,7 @@ export function examplesOf(page: string): Example[] {
 export function allExamples(): Example[] {
   const docs = readdirSync(join(ROOT, 'docs'), { recursive: true }).map((file) => `docs/${file}`);
   const pages = ['README.md', 'README.zh-CN.md', ...docs.sort()];
-  return pages.filter((page) => page.endsWith('.md') && existsSync(join(ROOT, page))).flatMap(examplesOf);
+  return pages
+    .filter((page) => page.endsWith('.md') && !page.startsWith('docs/api') && existsSync(join(ROOT, page)))
+    .flatMap(examplesOf);
 }

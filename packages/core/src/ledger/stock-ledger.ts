@@ -49,7 +49,7 @@ export interface LedgerOptions {
 
 /** Holds, sells and counts stock without overselling. Refusals are answers; only misuse and outages throw. */
 export class StockLedger {
-  /** For the parts that are built on a ledger. Hosts have no need of it. */
+  /** @internal For the parts that are built on a ledger. */
   readonly store: LedgerStore;
   readonly journal: Journal;
   readonly kits: Kits;

@@ -65,7 +65,7 @@ export type Connect = (
 export class PlatformClient {
   /** Such as `meituan`. */
   readonly kind: string;
-  /** For the sync client. Hosts have no need of it. */
+  /** @internal For the sync client. */
   readonly connect: Connect;
   readonly #gateway: Gateway;
   readonly #latest: Map<string, Parcel> = new Map();
