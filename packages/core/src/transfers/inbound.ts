@@ -1,7 +1,7 @@
 import { soldAs } from '../kits/recipe.ts';
 import { accepted } from '../ledger/answers.ts';
 import * as input from '../ledger/input.ts';
-import { change, fingerprint, type Heading, type Outcome, posting, refusal, replay } from '../ledger/posting.ts';
+import { change, fingerprint, type Heading, type Outcome, once, posting, refusal, replay } from '../ledger/posting.ts';
 import { locationPrefix } from '../store/keys.ts';
 import type { Decision, LevelChange, Operation, StoredRecord, View } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
@@ -9,8 +9,6 @@ import { type Inbound, type InboundRow, incomingLines, readInbound, writeInbound
 import type { Receipt } from './types.ts';
 
 // The steps where goods arrive, which is the heading's location. Transfers and purchases share them.
-
-const RECEIPTS_MAX = 10_000;
 
 /** An inbound's record, and the items that it expects. */
 export interface Consignment {
@@ -101,27 +99,27 @@ export function receive(
 ): Operation<Outcome> {
   const heading = name === '' ? base : { ...base, notes: { ...base.notes, receipt: name } };
   const prefix = locationPrefix(heading.owner, heading.location);
-  const receipt = [name && fingerprint(undefined, [], name), fingerprint(heading.notes, lines ?? [])] as const;
 
   function decide(view: View): Decision<Outcome> {
     const record = view.record(key);
     if (!record) return refusal('unknown');
     const inbound = readInbound(record);
-    const earlier = inbound.receipts.find(([used]) => used === receipt[0]);
-    if (earlier) return earlier[1] === receipt[1] ? replay() : refusal('conflict');
     if (inbound.reason !== undefined) return refusal('closed');
-    if (lines && inbound.receipts.length >= RECEIPTS_MAX) {
-      throw invalidInput(`This has had ${RECEIPTS_MAX} receipts. Receive the rest at once, without lines.`);
-    }
     const booked = book(inbound, lines ?? incomingLines(record));
     if (!booked) return refusal('exceeds');
     const changes = [...booked.moves].map(([item, moved]) => change(view, prefix + item, moved.onHand, 0, moved));
-    const after = { ...inbound, lines: booked.rows, receipts: [...inbound.receipts, receipt] };
+    const after = { ...inbound, lines: booked.rows };
     return posted(heading, view, changes, writeInbound(key, record.version + 1, after));
   }
 
   const touched = lines ? [...new Set(lines.flatMap(({ item }) => [item, soldAs(item)]))] : items;
-  return { location: heading.location, levels: levelsOf(heading, touched), records: [key], assumed, decide };
+  const operation = { location: heading.location, levels: levelsOf(heading, touched), records: [key], assumed, decide };
+  // A record for each receipt: a list in the inbound's would be journalled again with every one.
+  return once(
+    { ...heading, id: fingerprint(undefined, [], key, name) },
+    fingerprint(heading.notes, lines ?? []),
+    operation,
+  );
 }
 
 /** Writes off what is still incoming, for the heading's reason. */
