@@ -6,6 +6,7 @@ import {
   EVERYWHERE,
   groupBy,
   input,
+  invalidInput,
   type JoinedTransaction,
   type LevelState,
   locationOfLevel,
@@ -27,6 +28,15 @@ import { Site } from './site.ts';
 import { Steward } from './steward.ts';
 
 const TICK_MS = 100;
+/** A command is journalled in one statement, with each key up to four times and in hex, which must fit the default 64 MiB. */
+const KEY_BYTES_MAX = 7_800_000;
+/** So few keys cannot reach that, however long. */
+const FEW_KEYS = 1000;
+
+/** MySQL would refuse it only after Redis had answered, and the location's drain would stop there. */
+function isTooLarge({ levels }: Operation<unknown>): boolean {
+  return levels.length > FEW_KEYS && Buffer.byteLength(JSON.stringify(levels)) > KEY_BYTES_MAX;
+}
 
 /** Redis decides and answers, and MySQL follows. */
 export class DecidingStore extends TierStore {
@@ -63,6 +73,7 @@ export class DecidingStore extends TierStore {
     if (joined || operation.location === EVERYWHERE) return this.record.apply(operation, joined);
     if (operation.repairsRecord)
       return this.record.apply(operation).finally(() => this.#steward.alignStale(operation.location));
+    if (isTooLarge(operation)) return Promise.reject(invalidInput("The command's keys come to over 7.8 MB. Split it."));
     const site = this.#sites.get(operation.location);
     const applying = site?.apply(operation) ?? this.#site(operation.location).then((made) => made.apply(operation));
     return applying as Promise<Applied<Result>>;
