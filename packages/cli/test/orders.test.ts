@@ -22,6 +22,8 @@ describe('a file as people save it', () => {
     ['with semicolons and decimal commas', 'sep=;\nOrder No.;SKU;QTY\n1;茶;2,00\n2;RICE;-1,5\n'],
     ['with a title and empty rows', `Orders, 2 January\n\n,,\n${HEADER}1,茶,2\n,,\n\n2,RICE,−1.50\n`],
     ['with a space after each comma', CLEAN.replaceAll(',', ', ')],
+    ['with a minus in brackets', CLEAN.replace('-1.5', '(1.5)')],
+    ['with a minus behind', CLEAN.replace('-1.5', '1.5-')],
     ['with Chinese headers', '商品编码,数量,订单号\n茶,２,1\nRICE,-1.5,2\n'],
     ['joined from two exports', `${HEADER}1,茶,2\n\uFEFF${HEADER}2,RICE,-1.5\n`],
     ['with a row id and inch marks', 'id,Order ID,note,SKU,Quantity\n7,1,a 7" pot,茶,2\n8,2,"a,\nb",RICE,-1.5,,\n'],

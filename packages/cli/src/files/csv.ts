@@ -22,6 +22,12 @@ function linesIn(cells: readonly string[]): number {
   return cells.reduce((lines, cell) => lines + (cell.match(/\r\n?|\n/g)?.length ?? 0), 1);
 }
 
+/** The parser builds an error, and drops it, for each row that is not as wide as the first: under a title, for all. */
+function expectWidth(parser: Parser, width: number): void {
+  const { state } = parser as { state?: { expectedRecordLength: number } };
+  if (state) state.expectedRecordLength = width;
+}
+
 /** The separator is the one under which a row has the most of the wanted columns. */
 export function csvGrid(content: Buffer, columns: readonly Column[]): Grid {
   const top = content.subarray(0, HEADER_BYTES_MAX);
@@ -50,6 +56,7 @@ export function csvGrid(content: Buffer, columns: readonly Column[]): Grid {
     const parser = new Parser({ ...DIALECT, delimiter, ltrim }).on('data', (cells: string[]) => {
       try {
         bytesInRow = 0;
+        expectWidth(parser, cells.length);
         if (index++ > header.index) visit(cells, line);
         line += hasQuotes ? linesIn(cells) : 1;
       } catch (error) {

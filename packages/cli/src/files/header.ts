@@ -24,6 +24,7 @@ export interface Header {
 }
 
 export function simplified(header: string): string {
+  if (header === '') return '';
   return header
     .normalize('NFKC')
     .toLowerCase()
