@@ -1,15 +1,10 @@
 import fc from 'fast-check';
+import { nested } from './nested.ts';
 
 /** `KUCUN_TEST_SEED=7 KUCUN_TEST_RUNS=20` tries other inputs, and twenty times as many. */
 export function runs(count: number) {
   const { KUCUN_TEST_SEED = 9, KUCUN_TEST_RUNS = 1 } = process.env;
   return { seed: Number(KUCUN_TEST_SEED), numRuns: count * Number(KUCUN_TEST_RUNS) };
-}
-
-export function nested(depth: number) {
-  let value = {};
-  for (let level = 1; level < depth; level++) value = { a: value };
-  return value;
 }
 
 const TEXTS = [

@@ -6,18 +6,25 @@ import { SECRET_LENGTH_MAX, type Token } from './tokens.ts';
 
 // What every platform's format needs.
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-const LONG_INTEGER = /^-?\d{16,}$/;
+/** A pattern for a whole string would overflow on a long one that is full of escapes. */
+const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
 const DECIMAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 const TOKEN_LIFE_MS_MAX = 100 * 365 * 86_400_000;
+
+function withLongIntegersQuoted(json: string): string {
+  let isInString = false;
+  return json.replace(ESCAPE_QUOTE_OR_LONG_INTEGER, (token) => {
+    if (token === '"') isInString = !isInString;
+    return isInString || token === '"' ? token : `"${token}"`;
+  });
+}
 
 /** JSON whose long integers, such as order ids, become strings. `undefined` if it is not JSON, or too deep. */
 export function parseJson(text: string): unknown {
   if (nestsTooDeep(text)) return undefined;
   try {
     const plain = JSON.parse(text);
-    if (!/\d{16}/.test(text)) return plain;
-    return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (LONG_INTEGER.test(token) ? `"${token}"` : token)));
+    return /\d{16}/.test(text) ? JSON.parse(withLongIntegersQuoted(text)) : plain;
   } catch {
     return undefined;
   }
