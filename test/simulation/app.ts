@@ -1,9 +1,11 @@
 import { type DecidingRedisStore, redisStore } from '@kucun/adapter-redis';
 import {
   createLedger,
+  createReconciler,
   createSnapshotJob,
   createSyncClient,
   type LedgerStore,
+  type ReconciliationReport,
   routedStore,
   type SnapshotJob,
   type StockLedger,
@@ -32,6 +34,7 @@ export class App {
   readonly snapshots: SnapshotJob;
   readonly clients: RedisClient[] = [];
   readonly #world: World;
+  readonly #alerted = ({ message }: { message: string }): void => this.#world.scheduler.trace(`ALERT ${message}`);
 
   constructor(world: World, role: Role, onLoss: (names: string[]) => void) {
     const { regions, scheduler, platform } = world;
@@ -51,6 +54,15 @@ export class App {
       ...{ ledger, tasks, logger, snapshots: world.snapshots, pageSize: 2 },
       ...{ silenceMs: LEASE_MS, heartbeatMs: LEASE_MS / 3, queryTimeoutMs: TIMEOUT_MS, backoffMs: 30 },
     });
+    this.sync.on('alert', this.#alerted);
+    this.snapshots.on('alert', this.#alerted);
+  }
+
+  reconcile(dryRun: boolean): Promise<ReconciliationReport> {
+    const { ledger, snapshots } = this;
+    return createReconciler({ ledger, copies: [snapshots.copy] })
+      .on('alert', this.#alerted)
+      .run({ dryRun });
   }
 
   /** Of a location whose region has `acknowledge: 'redis'`. */

@@ -1,4 +1,3 @@
-import { createReconciler } from '@kucun/core';
 import type { Quantities } from '@kucun/core/adapter';
 import type { App } from './app.ts';
 import type { Amounts, Book, Entry, Evidence, Level, Snapshot } from './checker/evidence.ts';
@@ -40,8 +39,8 @@ async function snapshotsOf({ snapshots }: App): Promise<Snapshot[]> {
   return found;
 }
 
-async function reconciled({ ledger, snapshots }: App): Promise<Evidence['alarms']> {
-  const { drift, copies } = await createReconciler({ ledger, copies: [snapshots.copy] }).run({ dryRun: true });
+async function reconciled(app: App): Promise<Evidence['alarms']> {
+  const { drift, copies } = await app.reconcile(true);
   return [
     ...drift.map(({ copy, subject, expected, actual }) => ({
       copy,

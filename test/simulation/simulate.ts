@@ -89,7 +89,7 @@ async function tell(world: World, callers: Callers, intrusions: string[]): Promi
 /** What is the host's alone. */
 function watchers(intrusions: string[]): Replacement[] {
   const watch = (names: string[]): Record<string, unknown> =>
-    Object.fromEntries(names.map((name) => [name, () => intrusions.push(`${name}() was called`)]));
+    Object.fromEntries(names.map((name) => [name, (first: unknown) => intrusions.push(`${name}() was called with ${first}`)]));
   return [
     [console, watch(['log', 'info', 'warn', 'error', 'debug'])],
     [process, watch(['exit', 'on', 'once', 'emitWarning'])],

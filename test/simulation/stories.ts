@@ -1,4 +1,3 @@
-import { createReconciler } from '@kucun/core';
 import type { Callers } from './callers.ts';
 import type { Basket, Command, Evidence, PlatformOrder } from './checker/evidence.ts';
 import { LOCATIONS, SKUS } from './plan.ts';
@@ -165,9 +164,7 @@ export class Stories {
 
   /** With repairs, while selling goes on. */
   async reconcile(): Promise<void> {
-    const running = this.#service().ask(({ ledger, snapshots }) =>
-      createReconciler({ ledger, copies: [snapshots.copy] }).run(),
-    );
+    const running = this.#service().ask((app) => app.reconcile(false));
     for (const { copy, subject, expected, actual } of (await running.catch(() => undefined))?.drift ?? [])
       this.notes.alarms.push({ copy, detail: JSON.stringify({ subject, expected, actual }) });
   }

@@ -40,7 +40,9 @@ function checkReads({ reads, books, sends }: Evidence, report: Report): void {
 
 function checkShelves({ shelves, platform, orders }: Evidence, sums: Sums, model: Model, report: Report): void {
   for (const { location, sku, stock } of shelves) {
-    const { onHand, reserved } = sums.of({ location, sku });
+    const { onHand, reserved, version } = sums.of({ location, sku });
+    // Nothing is sent for a level that the record has never seen.
+    if (version === 0) continue;
     // JD takes its own open orders off what it is told.
     const holds = platform === 'jd' ? orders.flatMap(({ id }) => model.holds.get(id) ?? []) : [];
     const open = holds.filter((hold) => hold.state === 'held' && hold.location === location);
