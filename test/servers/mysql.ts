@@ -10,6 +10,9 @@ const BASE_ARGS = ['--no-defaults', ...(isRoot ? ['--user=root'] : [])];
 const SETTINGS = [
   '--mysqlx=OFF',
   '--max-connections=500',
+  // MySQL's own defaults, which conda-forge's builds of version 8 lack.
+  '--character-set-server=utf8mb4',
+  '--collation-server=utf8mb4_0900_ai_ci',
   '--gtid-mode=ON',
   '--enforce-gtid-consistency=ON',
   '--binlog-row-metadata=FULL',

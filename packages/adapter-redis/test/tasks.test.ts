@@ -148,6 +148,17 @@ describeWith('private redis', 'redisTasks', () => {
       expect(await connection.read('get', ['unsent'], { timeoutMs: 20_000 })).toBeNull();
     });
 
+    test.each([
+      [{ commandTimeout: 1000 }, { hang: true }],
+      [{ maxRetriesPerRequest: 0 }, {}],
+      [{ autoResendUnfulfilledCommands: false }, {}],
+    ])('a write that the client gives up on is OUTCOME_UNKNOWN, with %o', async (clientOptions, loss) => {
+      const { proxy, client } = await throughProxy({}, clientOptions);
+      void proxy.dropReply('given up', loss);
+      const write = new Connection({ client, timeoutMs: loss.hang ? 60_000 : 300 }).write('set', ['given up', 1]);
+      await expect(write).rejects.toMatchObject({ code: 'OUTCOME_UNKNOWN' });
+    });
+
     test("a refusal is UNAVAILABLE, and carries none of the host's data", async () => {
       const tasks = redisTasks({ client: closedAfter(new Redis(sentinels.replica.url)) });
       const error = await tasks.state.set('k', 'secret').catch((error) => error);
