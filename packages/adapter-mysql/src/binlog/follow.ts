@@ -3,9 +3,10 @@ import type { EventEmitter } from 'node:events';
 import { type ChangeBatch, messageOf } from '@kucun/core/adapter';
 import { sever } from '../database/connection.ts';
 import { MOVES_TABLE } from './moves.ts';
+import { eventTypeOf, framingOf, type Packet } from './packets.ts';
 import { type Server, sourceFailed } from './server.ts';
 import type { Table } from './table.ts';
-import { eventTypeOf, type Packet, TableMaps } from './table-maps.ts';
+import { TableMaps } from './table-maps.ts';
 import { type LogEvent, Transactions } from './transactions.ts';
 
 const SIGNS_OF_LIFE = 5;
@@ -56,7 +57,7 @@ class Tail {
   readonly #silence: NodeJS.Timeout;
   #paused = false;
   #failure: unknown;
-  #wake: () => void = () => {};
+  #onNews: (() => void) | undefined;
 
   constructor(reader: LogReader, transactions: Transactions, timeoutMs: number) {
     this.#reader = reader;
@@ -92,12 +93,18 @@ class Tail {
 
   #more(): Promise<void> {
     return new Promise((resolve) => {
-      this.#wake = resolve;
+      this.#onNews = resolve;
       if (!this.#paused) return;
       this.#paused = false;
       this.#silence.refresh();
       this.#reader.connection?.resume();
     });
+  }
+
+  /** Once for each wait: Node reports every further call of a promise's `resolve`, at the cost of reading an event. */
+  #wake(): void {
+    this.#onNews?.();
+    this.#onNews = undefined;
   }
 
   #ready(timeoutMs: number): void {
@@ -128,7 +135,7 @@ class Tail {
     dump.binlogData = function (packet: Packet, link: Link): unknown {
       const unread = UNREAD_EVENTS[eventTypeOf(packet)];
       if (unread) transactions.giveUp(unread);
-      const known = tableMaps.recall(packet, checksumBytes);
+      const known = framingOf(packet, checksumBytes) ?? tableMaps.recall(packet, checksumBytes);
       if (!known) return read.call(this, packet, link);
       accept(known);
       return dump.binlogData;

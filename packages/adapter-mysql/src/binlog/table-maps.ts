@@ -1,20 +1,8 @@
+import { BODY_AT, eventTypeOf, type Packet } from './packets.ts';
 import type { LogEvent } from './transactions.ts';
 
 const TABLE_MAP = 19;
-/** In a packet, behind its marker: where an event's type is, and where its header ends. */
-const TYPE_AT = 5;
-const BODY_AT = 20;
 const TABLE_ID_BYTES = 6;
-
-export interface Packet {
-  readonly buffer: Buffer;
-  readonly offset: number;
-  readonly end: number;
-}
-
-export function eventTypeOf({ buffer, offset, end }: Packet): number {
-  return offset + BODY_AT <= end ? (buffer[offset + TYPE_AT] as number) : 0;
-}
 
 /** Each transaction describes its tables again, which for a small one is a quarter of the cost of reading it. */
 export class TableMaps {
