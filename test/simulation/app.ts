@@ -5,6 +5,7 @@ import {
   createSnapshotJob,
   createSyncClient,
   type LedgerStore,
+  type Logger,
   type ReconciliationReport,
   routedStore,
   type SnapshotJob,
@@ -30,39 +31,58 @@ export interface Role {
 /** What a host's code builds in each process. All of it is the product's own. */
 export class App {
   readonly ledger: StockLedger;
-  readonly sync: SyncClient;
-  readonly snapshots: SnapshotJob;
   readonly clients: RedisClient[] = [];
   readonly #world: World;
-  readonly #alerted = ({ message }: { message: string }): void => this.#world.scheduler.trace(`ALERT ${message}`);
+  readonly #logger: Logger;
+  readonly #tasks: Tasks;
+  #sync: SyncClient | undefined;
+  #snapshots: SnapshotJob | undefined;
 
-  constructor(world: World, role: Role, onLoss: (names: string[]) => void) {
-    const { regions, scheduler, platform } = world;
-    const logger = { info(): void {}, warn(): void {}, error: (message: string): void => scheduler.trace(message) };
+  constructor(world: World, role: Role, onLoss: (ids: string[]) => void) {
+    const { regions, scheduler } = world;
+    const trace = (message: string): void => scheduler.trace(message);
     this.#world = world;
+    this.#logger = { info: trace, warn: trace, error: trace };
+    this.#tasks = new Tasks(world.taskStore);
     const stores = Object.fromEntries(regions.map((region) => [region.name, this.#storeOf(region, role)]));
     const store = routedStore({ stores, locate: (location) => world.regionOf(location).name });
-    const ledger = createLedger({ store, logger });
-    ledger.on('store:lost', ({ missing }) => onLoss(missing.map(({ id }) => id)));
-    const tasks = new Tasks(world.taskStore);
-    this.ledger = ledger;
-    this.sync = createSyncClient({
-      ...{ ledger, tasks, logger, store: world.syncStore, platforms: { [platform.name]: platform.client() } },
-      ...{ ttlMs: LEASE_MS, retryAfterMs: 200, recheckAfterMs: RECHECK_AFTER_MS, settleMs: 100 },
+    this.ledger = createLedger({ store, logger: this.#logger });
+    this.ledger.on('store:lost', ({ missing }) => onLoss(missing.map(({ id }) => id)));
+  }
+
+  get sync(): SyncClient {
+    const { platform, syncStore } = this.#world;
+    this.#sync ??= createSyncClient({
+      ledger: this.ledger,
+      tasks: this.#tasks,
+      logger: this.#logger,
+      store: syncStore,
+      platforms: { [platform.name]: platform.client() },
+      ttlMs: LEASE_MS,
+      retryAfterMs: 200,
+      recheckAfterMs: RECHECK_AFTER_MS,
     });
-    this.snapshots = createSnapshotJob({
-      ...{ ledger, tasks, logger, snapshots: world.snapshots, pageSize: 2 },
-      ...{ silenceMs: LEASE_MS, heartbeatMs: LEASE_MS / 3, queryTimeoutMs: TIMEOUT_MS, backoffMs: 30 },
+    return this.#sync;
+  }
+
+  get snapshots(): SnapshotJob {
+    this.#snapshots ??= createSnapshotJob({
+      ledger: this.ledger,
+      tasks: this.#tasks,
+      logger: this.#logger,
+      snapshots: this.#world.snapshots,
+      pageSize: 2,
+      silenceMs: LEASE_MS,
+      heartbeatMs: LEASE_MS / 3,
+      queryTimeoutMs: TIMEOUT_MS,
+      backoffMs: 30,
     });
-    this.sync.on('alert', this.#alerted);
-    this.snapshots.on('alert', this.#alerted);
+    return this.#snapshots;
   }
 
   reconcile(dryRun: boolean): Promise<ReconciliationReport> {
     const { ledger, snapshots } = this;
-    return createReconciler({ ledger, copies: [snapshots.copy] })
-      .on('alert', this.#alerted)
-      .run({ dryRun });
+    return createReconciler({ ledger, copies: [snapshots.copy], logger: this.#logger }).run({ dryRun });
   }
 
   /** Of a location whose region has `acknowledge: 'redis'`. */
@@ -75,16 +95,10 @@ export class App {
     await this.snapshots.start();
   }
 
-  /** False if the ledger says that it leaves commands behind. */
-  async close(): Promise<boolean> {
-    await Promise.all([this.sync.stop(), this.snapshots.stop()]);
-    return this.ledger.close().then(
-      () => true,
-      (error: unknown) => {
-        this.#world.scheduler.trace(`close() failed: ${messageOf(error)}`);
-        return false;
-      },
-    );
+  async close(): Promise<void> {
+    await Promise.all([this.#sync?.stop(), this.#snapshots?.stop()]);
+    // It rejects if it has to leave commands to another process's drain.
+    await this.ledger.close().catch((error: unknown) => this.#logger.warn(`close() failed: ${messageOf(error)}`));
   }
 
   #storeOf({ database, redis, mode }: Region, { usesRedis, drains }: Role): LedgerStore {

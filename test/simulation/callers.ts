@@ -47,10 +47,11 @@ export class Callers {
   /** Sends a command until it has an answer, at times to two processes at once. */
   async send(command: Command, first?: Host): Promise<void> {
     const { random, serving } = this.#world;
-    const duplicate = random.chance(DUPLICATE_SHARE) && this.#sendTo(random.pick(serving), command);
+    const anyHost = (): Host => random.pick(serving.filter(({ actor }) => actor.alive)) ?? random.pick(serving);
+    const duplicate = random.chance(DUPLICATE_SHARE) && this.#sendTo(anyHost(), command);
     let host = first;
     await this.insist(() => {
-      const sending = this.#sendTo(host ?? random.pick(serving), command);
+      const sending = this.#sendTo(host ?? anyHost(), command);
       host = undefined;
       return sending;
     });

@@ -5,7 +5,7 @@ import type { Server } from './network.ts';
 import { Keyspace } from './redis/keyspace.ts';
 import type { Region, World } from './world.ts';
 
-const OUTAGE_MS = [30, 1000] as const;
+const OUTAGE_MS = [30, 800] as const;
 
 type Fault = (world: World) => unknown;
 
@@ -43,7 +43,7 @@ function takeBack(force: boolean): Fault {
     network.count(force ? 'take back by force' : 'take back', location);
     if (force) {
       region.lostWrites = true;
-      region.redis.downUntil = scheduler.now + random.between(500, 3000);
+      region.redis.downUntil = scheduler.now + random.between(300, 2500);
       cutConnections(world, region.redis, undefined, 5);
       await scheduler.sleep(10);
     }
@@ -120,7 +120,11 @@ export const FAULTS = {
   },
   'second ledger'(world): Promise<unknown> {
     world.network.count('second ledger', 'is opened on a store in use, and closed');
-    return inService(world, ({ ledger }) => createLedger({ store: ledger.store }).close());
+    return inService(world, ({ ledger }) =>
+      createLedger({ store: ledger.store })
+        .on('error', () => {})
+        .close(),
+    );
   },
   'platform error'({ network, platform, random }): void {
     const kind = random.pick(['system', 'rate', 'http'] as const);

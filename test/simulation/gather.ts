@@ -2,6 +2,7 @@ import type { Quantities } from '@kucun/core/adapter';
 import type { App } from './app.ts';
 import type { Amounts, Book, Entry, Evidence, Level, Snapshot } from './checker/evidence.ts';
 import type { Committed } from './database.ts';
+import type { Host } from './host.ts';
 import { SKUS } from './plan.ts';
 import { LINKED } from './stories.ts';
 import type { Region, World } from './world.ts';
@@ -50,28 +51,29 @@ async function reconciled(app: App): Promise<Evidence['alarms']> {
   ];
 }
 
-/** The record, straight from its rows, and each copy as its readers get it. Nothing is repaired first. */
-export async function gather(
-  world: World,
-): Promise<Pick<Evidence, 'books' | 'views' | 'shelves' | 'snapshots' | 'finalAlarms'>> {
-  const { regions, services, platform } = world;
-  const keys = regions.flatMap(({ locations }) =>
-    locations.flatMap((location) => SKUS.map((sku) => ({ location, sku }))),
+export type Copies = Pick<Evidence, 'views' | 'snapshots' | 'finalAlarms'>;
+export const NO_COPIES: Copies = { views: [], snapshots: [], finalAlarms: [] };
+
+/** What can be seen on the servers themselves. */
+export async function gatherRecord({ regions, platform }: World): Promise<Pick<Evidence, 'books' | 'shelves'>> {
+  const shelves = LINKED.flatMap((location) =>
+    SKUS.map((sku) => ({ location, sku, stock: platform.simulator.shelf(location).get(sku)?.stock })),
   );
-  const views = await Promise.all(
-    services.map(async (host) => ({
-      process: host.actor.name,
-      levels: await host.ask(({ ledger }) => ledger.levels(keys)),
-    })),
-  );
-  const [first] = services as [World['services'][number]];
+  return { shelves, books: await Promise.all(regions.map(bookOf)) };
+}
+
+/** Each copy as its readers get it. Nothing is repaired first. */
+export async function gatherCopies({ regions, services }: World): Promise<Copies> {
+  const locations = regions.flatMap((region) => region.locations);
+  const keys = locations.flatMap((location) => SKUS.map((sku) => ({ location, sku })));
+  const views = services.map(async (host) => ({
+    process: host.actor.name,
+    levels: await host.ask(({ ledger }) => ledger.levels(keys)),
+  }));
+  const first = services[0] as Host;
   return {
-    views,
+    views: await Promise.all(views),
     snapshots: await first.ask(snapshotsOf),
     finalAlarms: await first.ask(reconciled),
-    shelves: LINKED.flatMap((location) =>
-      SKUS.map((sku) => ({ location, sku, stock: platform.simulator.shelf(location).get(sku)?.stock })),
-    ),
-    books: await Promise.all(regions.map(bookOf)),
   };
 }

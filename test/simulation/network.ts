@@ -4,7 +4,7 @@ import type { Actor, Scheduler } from './runtime/scheduler.ts';
 /** How long a process waits for any server. */
 export const TIMEOUT_MS = 600;
 /** A request that its sender has given up on lands within this. */
-export const LATE_MS_MAX = 900;
+export const LATE_MS_MAX = 800;
 /** Reads are most of the traffic, and little hangs on them. */
 const READ_MISHAP_SHARE = 0.08;
 
@@ -41,6 +41,8 @@ export class Network {
   mishaps: readonly Mishap[] = [];
   mishapShare = 0;
   onStrike: (actor: Actor, mishap: 'crash' | 'pause') => void = () => {};
+  /** By then every request that was given up on has landed. */
+  quietAt = 0;
   readonly faults: Record<string, number> = {};
   readonly #scheduler: Scheduler;
 
@@ -63,6 +65,7 @@ export class Network {
     const { random, current, world } = this.#scheduler;
     if (!random.chance(this.mishapShare * (writes ? 1 : READ_MISHAP_SHARE))) return undefined;
     const mishap = random.pick(this.mishaps);
+    if (mishap === 'late') this.quietAt = this.#scheduler.now + LATE_MS_MAX;
     if (mishap === 'crash' || mishap === 'pause') this.#scheduler.after(0, world, () => this.onStrike(current, mishap));
     else if (mishap) this.count(mishap, name);
     return mishap;

@@ -7,7 +7,7 @@ import type { Random } from './runtime/random.ts';
 export const SKUS = ['TEA', 'RICE', 'SALT'];
 export const LOCATIONS = { east: ['sh-01', 'sh-02'], west: ['cd-01'] };
 /** Commands and faults begin within this. */
-export const BUSY_MS = 2000;
+export const BUSY_MS = 800;
 
 /** What one seed is made of. Each leaves out some kinds of fault, since one kind can hide what another would show. */
 export interface Plan {
@@ -38,14 +38,14 @@ export function drawPlan(random: Random): Plan {
     services: random.pick([1, 2, 2, 2, 3]),
     hasDirectWriter: random.chance(0.4),
     allDrain: random.chance(0.7),
-    replayWindowMs: random.pick([100, 400, 900_000]),
+    replayWindowMs: random.pick([50, 250, 900_000]),
     backlogMax: random.pick([4, 100_000, 100_000, 100_000]),
     platform: random.pick(PLATFORM_NAMES),
-    stories: random.between(10, 35),
-    rush: random.chance(0.15) ? random.between(50, 110) : 0,
+    stories: random.between(6, 18),
+    rush: random.chance(0.08) ? random.between(50, 110) : 0,
     mishaps: random.some(MISHAPS, 0.6),
-    mishapShare: random.pick([0.005, 0.02, 0.06]),
+    mishapShare: random.pick([0.01, 0.03, 0.08]),
     faults: [...random.some(lossless, 0.5), ...(random.chance(0.45) ? random.some(LOSS_NAMES, 0.6) : [])],
-    faultCount: random.between(2, 9),
+    faultCount: random.between(2, 6),
   };
 }

@@ -1,10 +1,9 @@
 import { messageOf } from '@kucun/core/adapter';
 import { Callers } from './callers.ts';
 import { check } from './checker/check.ts';
-import type { Evidence, Violation } from './checker/evidence.ts';
+import type { Violation } from './checker/evidence.ts';
 import { FAULTS } from './faults.ts';
-import { gather } from './gather.ts';
-import { LATE_MS_MAX } from './network.ts';
+import { type Copies, gatherCopies, gatherRecord, NO_COPIES } from './gather.ts';
 import { BUSY_MS } from './plan.ts';
 import type { Exchange } from './redis/server.ts';
 import { type Replacement, takeOver } from './runtime/globals.ts';
@@ -15,7 +14,7 @@ import { type Tamper, World } from './world.ts';
 /** For every caller to be answered, and for every process to close, once the faults have ended. */
 const PATIENCE_MS = 30_000;
 /** The copies are looked at after each of these, until all are right. */
-const WAITS_MS = [0, 400, 800, 1600, 3200, 6400, 12_800];
+const WAITS_MS = [100, 150, 250, 400, 800, 1600, 3200, 6400, 12_800];
 const AFTER_CLOSE_MS = 1000;
 
 export interface SimulationOptions {
@@ -52,10 +51,13 @@ async function trade(world: World, stories: Stories): Promise<boolean> {
     ...repeat(plan.faults.length > 0 ? plan.faultCount : 0, () => FAULTS[random.pick(plan.faults)](world)),
   ]);
   underWay.catch(() => {});
-  await scheduler.sleep(BUSY_MS + 100);
+  await scheduler.sleep(BUSY_MS + 200);
   network.mishapShare = 0;
   scheduler.trace('no more faults begin');
-  const [hasEnded] = await Promise.all([within(world, PATIENCE_MS, underWay), scheduler.sleep(LATE_MS_MAX)]);
+  const [hasEnded] = await Promise.all([
+    within(world, PATIENCE_MS, underWay),
+    scheduler.sleep(Math.max(0, network.quietAt - scheduler.now)),
+  ]);
   return hasEnded;
 }
 
@@ -65,31 +67,35 @@ async function tell(world: World, callers: Callers, intrusions: string[]): Promi
   scheduler.trace(JSON.stringify(plan));
   await world.platform.open();
   const hasEnded = await trade(world, stories);
-  let gathered: Awaited<ReturnType<typeof gather>> | undefined;
-  const judge = (found: NonNullable<typeof gathered>, hasClosed: boolean): Violation[] => {
+  async function judge(copies: Copies | undefined, hasClosed = false): Promise<Violation[]> {
     const { commands, sends } = callers;
     const conduct = hosts.map((host) => host.conduct);
-    const told = { commands: [...commands], sends, conduct, intrusions, hasEnded, hasClosed };
+    const told = { commands: [...commands], sends, conduct, intrusions, hasEnded, hasClosed, ...stories.notes };
     const terms = { platform: plan.platform, replayWindowMs: plan.replayWindowMs, now: scheduler.date };
-    return check({ ...found, ...stories.notes, ...told, ...terms } satisfies Evidence);
-  };
+    const read = copies ?? { ...NO_COPIES, snapshotRequests: [] };
+    return check({ ...told, ...terms, ...(await gatherRecord(world)), ...read });
+  }
+  const unread = (error: unknown): Violation[] => [{ promise: 'Copies converge', detail: messageOf(error) }];
+  let violations: Violation[] = [];
   for (const waitMs of WAITS_MS) {
     await scheduler.sleep(waitMs);
-    gathered = await gather(world).catch((error: unknown) => void scheduler.trace(`no look: ${messageOf(error)}`));
-    if (gathered && judge(gathered, false).length === 0) break;
+    // Reading the copies is the dear part, so it waits until the rest is right.
+    violations = await judge(undefined);
+    if (violations.length === 0) violations = await gatherCopies(world).then(judge, unread);
+    if (violations.length === 0) break;
   }
-  if (!gathered) return [{ promise: 'Copies converge', detail: 'Reads still fail long after the last fault.' }];
-  const violations = judge(gathered, false);
   if (violations.length > 0) return violations;
   await within(world, PATIENCE_MS, Promise.all(world.serving.map((host) => host.close())));
   await scheduler.sleep(AFTER_CLOSE_MS);
-  return judge(gathered, true);
+  return (await judge(undefined, true)).filter(({ promise }) => promise !== 'Copies converge');
 }
 
 /** What is the host's alone. */
 function watchers(intrusions: string[]): Replacement[] {
   const watch = (names: string[]): Record<string, unknown> =>
-    Object.fromEntries(names.map((name) => [name, (first: unknown) => intrusions.push(`${name}() was called with ${first}`)]));
+    Object.fromEntries(
+      names.map((name) => [name, (first: unknown) => intrusions.push(`${name}() was called with ${first}`)]),
+    );
   return [
     [console, watch(['log', 'info', 'warn', 'error', 'debug'])],
     [process, watch(['exit', 'on', 'once', 'emitWarning'])],

@@ -56,8 +56,8 @@ export class Stories {
     };
     const part = (kind: Command['kind']): Command =>
       step(kind, { id: `${id}-part`, basket: { [random.pick(Object.keys(basket))]: 1 } });
-    const ttlMs = random.pick([null, 900_000, random.between(20, 900)]);
-    const extension = random.chance(0.5) ? {} : { id: `${id}-longer`, ttlMs: random.between(20, 900) };
+    const ttlMs = random.pick([null, 900_000, random.between(20, 500)]);
+    const extension = random.chance(0.5) ? {} : { id: `${id}-longer`, ttlMs: random.between(20, 500) };
     const middle = [step('amend', { id: `${id}-edit`, basket: this.#basket() }), step('extend', extension)];
     const ends = [step('commit', { late: random.chance(0.3) }), step('release')];
     return this.#inSteps([
@@ -121,7 +121,7 @@ export class Stories {
         }),
       );
     };
-    await Promise.all([push('paid', 100), end && push(end, 500), this.#random.chance(0.3) && push('paid', 700)]);
+    await Promise.all([push('paid', 100), end && push(end, 300), this.#random.chance(0.3) && push('paid', 400)]);
   }
 
   /** Goods in, and at once a look at their level in the same process. */
@@ -177,8 +177,8 @@ export class Stories {
       scheduler.sleep(random.between(0, delayMsMax)).then(() => this.#callers.send(step));
     if (random.chance(0.2)) return Promise.all(steps.map((step) => later(step, random.pick([2, 300]))));
     for (const [index, step] of steps.entries()) {
-      await later(step, index === 0 ? 0 : random.pick([1, 30, 200]));
-      if (random.chance(0.2)) await later(steps[random.chance(0.6) ? 0 : random.between(0, index)] as Command, 900);
+      await later(step, index === 0 ? 0 : random.pick([1, 20, 120]));
+      if (random.chance(0.2)) await later(steps[random.chance(0.6) ? 0 : random.between(0, index)] as Command, 600);
     }
     return undefined;
   }

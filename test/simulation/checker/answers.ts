@@ -14,6 +14,7 @@ const ACCEPTED = ['ok', 'replayed'];
 /** After any other outcome, nothing was written. */
 const MAY_HAVE_LANDED = [...ACCEPTED, 'OUTCOME_UNKNOWN', 'CRASHED'];
 const ERRORS = ['UNAVAILABLE', 'OUTCOME_UNKNOWN', 'OVERLOADED', 'CLOSED', 'CRASHED'];
+const BARS: Record<string, string> = { reserve: 'release', 'transfer-prepare': 'transfer-cancel' };
 
 /** All that is known of one command. */
 interface Case {
@@ -21,19 +22,17 @@ interface Case {
   readonly sends: readonly Send[];
   readonly book: Book;
   readonly entry: Entry | undefined;
-  /** The entries of its hold, if it makes one. */
-  readonly steps: readonly Entry[];
   readonly hold: Hold | undefined;
 }
 
 /** Where Redis decides, it may take an order for new once the id has left it. The drain then counts the order once. */
-function mayBeForgotten({ command, book, steps, hold }: Case, { toldAt = 0 }: Send, replayWindowMs: number): boolean {
+function mayBeForgotten({ command, book, entry, hold }: Case, { toldAt = 0 }: Send, replayWindowMs: number): boolean {
   if (book.mode !== 'redis' || (command.kind !== 'reserve' && command.kind !== 'deduct')) return false;
-  const wasOldAt = (at: number, { decidedAt }: Entry): boolean => decidedAt + replayWindowMs <= at;
-  // A hold that is open stays in Redis, but is not brought there by a handover.
+  // A hold that is open stays in Redis, unless it was made before the handover.
   const handovers = book.openings.filter(({ location, at }) => location === command.location && at <= toldAt);
-  const wasLeftBehind = steps.some((step) => handovers.some(({ at }) => wasOldAt(at, step)));
-  return wasLeftBehind || (hold?.endedAt ?? Infinity) + replayWindowMs <= toldAt;
+  const madeAt = entry?.decidedAt ?? Infinity;
+  const keptFrom = handovers.some(({ at }) => at >= madeAt) ? madeAt : (hold?.endedAt ?? Infinity);
+  return keptFrom + replayWindowMs <= toldAt;
 }
 
 /** For a command that was sent after it had been accepted. */
@@ -62,7 +61,10 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
     const lives = ({ process, told }: Send): boolean =>
       told === 'ok' && conduct.some((one) => one.process === process && one.state === 'running');
     const isNamed = conduct.some(({ reportedLost }) => reportedLost.includes(command.id));
-    if (isMissing && accepted.some(lives) && !isNamed) report('Nothing lost', `${name} was lost without a report.`);
+    // A cancel that has come since has barred its id, so there is nothing to send again.
+    const isBarred = book.journal.some(({ kind, id }) => BARS[command.kind] === kind && id === command.id);
+    if (isMissing && accepted.some(lives) && !isNamed && !isBarred)
+      report('Nothing lost', `${name} was lost without a report.`);
     return;
   }
   // Until the drain, a store on MySQL alone takes added stock for new.
@@ -84,10 +86,9 @@ export function checkAnswers(evidence: Evidence, model: Model, report: Report): 
   const entries = new Map(books.flatMap(({ journal }) => journal).map((entry) => [nameOf(entry), entry]));
   for (const command of commands) {
     const book = books.find(({ locations }) => locations.includes(command.location)) as Book;
-    const steps = book.journal.filter(({ id }) => id === command.id || id.startsWith(`${command.id}-`));
     const hold = model.holds.get(command.id);
     const own = sends.filter((send) => send.command === command);
-    checkCase({ command, sends: own, book, entry: entries.get(nameOf(command)), steps, hold }, evidence, report);
+    checkCase({ command, sends: own, book, entry: entries.get(nameOf(command)), hold }, evidence, report);
   }
   for (const { command, told } of sends) {
     if (told && !/^[a-z]+$/.test(told) && !ERRORS.includes(told))
