@@ -69,7 +69,7 @@ export function arrivalKey({ owner, id, from }: TransferName, to: string): strin
 }
 
 /** Of an outbound or an arrival. */
-export function transferOf({ key }: StoredRecord): TransferName {
+export function transferOf({ key }: Pick<StoredRecord, 'key'>): TransferName {
   const { kind, owner, id, location } = parseRecordKey(key);
   if (kind === OUTBOUND_KIND) return { owner, id, from: location };
   const start = id.indexOf('.') + 1;

@@ -169,7 +169,7 @@ export class Transfers {
     };
   }
 
-  /** Takes a step at the transfer's target, and first brings it there if the goods were quicker than the relay. */
+  /** Takes a step at the transfer's target, and first brings it there if the relay has not yet, or the target has lost it. */
   async #arrive(
     heading: Heading & TransferName,
     to: string | undefined,
@@ -196,7 +196,7 @@ export class Transfers {
     const goods = consignmentOf(heading, sent.to, shipped);
     const operation = plan(usuallyFirst ? { ...goods, assumed: [writeInbound(goods.key, 1, shipped)] } : goods);
     const answer = await this.#runner.answer(operation, transaction);
-    if (answer.ok || answer.reason !== 'unknown' || sent.state !== 'shipped') return answer;
+    if (answer.ok || answer.reason !== 'unknown') return answer;
     await this.#runner.apply(delivery(record), transaction);
     return this.#runner.answer(operation, transaction);
   }
