@@ -17,7 +17,8 @@ const SAMPLES_PER_SNAPSHOT = 6;
 /** The catalogue is fixed and the replay window short, since Redis keeps every level and two windows of ids. */
 const STEADY: Load = {
   processes: 2,
-  lanes: { default: 45, flash: 12 },
+  lanes: { default: 20, flash: 8 },
+  crowd: { default: 60, flash: 20 },
   beatMs: 1000,
   twinEveryMs: 500,
   hostedEvery: 4,

@@ -27,7 +27,7 @@ export interface Round {
 
 /** Longer than the leases of 6 s and the timeouts of 10 s. */
 const LONG_MS = 12_000;
-const SEARCH_KILL_EVERY = 55;
+const SEARCH_KILLS = 3;
 
 /** Deals faults from a shuffled deck, so that every kind gets its share. */
 export class Conductor {
@@ -67,9 +67,15 @@ export class Conductor {
     return (Date.now() - this.#rig.posting.startedAt) / (this.#score.minutesMax * 60_000);
   }
 
+  /** Then faults come in pairs, and the next does not wait for the slower copies. */
+  #isHurried(): boolean {
+    return this.#score.brief || this.#timeUsed() > 0.05 + (0.9 * this.#faults) / this.#score.faults;
+  }
+
   /** Spreads the faults over the commands or, if those come too slowly, over the time. */
   async #sellUpTo(share: number): Promise<void> {
-    while ((await this.#countCommands()) < share * this.#score.commands && this.#timeUsed() < share) await sleep(200);
+    while ((await this.#countCommands()) < share * this.#score.commands && this.#timeUsed() < share ** 2)
+      await sleep(200);
   }
 
   async #countCommands(): Promise<number> {
@@ -88,13 +94,13 @@ export class Conductor {
 
   async #round(): Promise<void> {
     const { brief, faults, log } = this.#score;
-    const isDue = this.#faults >= (this.#searchKills + 0.5) * SEARCH_KILL_EVERY && this.#faults < faults - 20;
-    if (isDue && !this.#restart && this.#rig.servers.search) this.#killSearch();
+    const isDue = this.#faults >= (faults * (this.#searchKills + 0.5)) / SEARCH_KILLS;
+    if (isDue && !brief && !this.#restart && this.#rig.servers.search) this.#killSearch();
     const endsOutage = this.#restart && (this.#restart.isDone || this.#faults >= faults || this.#timeUsed() >= 1);
     const startedAt = Date.now();
     const kinds = endsOutage ? [await this.#reconnectSearch()] : await this.#strikeSome();
     const lastedMs = Date.now() - startedAt;
-    const skipped: Measure[] = brief ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
+    const skipped: Measure[] = this.#isHurried() ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
     const recovery = await this.#stopwatch.time(MEASURES.filter((measure) => !skipped.includes(measure)));
     this.#rig.record('rounds', { kinds, lastedMs, recovery } satisfies Round);
     const seconds = Math.round((Date.now() - this.#rig.posting.startedAt) / 1000);
@@ -104,7 +110,7 @@ export class Conductor {
 
   async #strikeSome(): Promise<string[]> {
     const first = this.#draw();
-    const kinds = this.#random.chance(this.#score.brief ? 100 : 40) ? [first, this.#draw(first)] : [first];
+    const kinds = this.#random.chance(this.#isHurried() ? 100 : 35) ? [first, this.#draw(first)] : [first];
     const lastsMs = this.#score.brief ? 600 : this.#random.chance(6) ? LONG_MS : this.#random.between(200, 2000);
     await Promise.all(kinds.map((kind) => this.#strike(kind, lastsMs)));
     return kinds.map(({ name }) => name);

@@ -50,10 +50,11 @@ export class Stopwatch {
   async #changeCanary(): Promise<number> {
     const { callers } = this.#rig;
     const receipt = { kind: 'receive', id: `canary-${++this.#changes}`, lines: [{ sku: CANARY_SKU, quantity: 1 }] };
-    await Promise.all([
-      ...Object.values(SHOPS).map((location) => callers.default.send({ ...receipt, location })),
-      callers.flash.send({ ...receipt, location: LOCATIONS.flash[0] as string }),
-    ]);
+    const receive = async (book: Book, location: string): Promise<void> => {
+      while (!(await callers[book].send({ ...receipt, location })));
+    };
+    const receipts = Object.values(SHOPS).map((location) => receive('default', location));
+    await Promise.all([...receipts, receive('flash', LOCATIONS.flash[0] as string)]);
     return this.#changes;
   }
 

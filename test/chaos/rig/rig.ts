@@ -103,7 +103,7 @@ export class Rig {
   async #simulate(): Promise<Record<plan.Platform, string>> {
     const urls = {} as Record<plan.Platform, string>;
     for (const platform of Object.keys(SIMULATORS) as plan.Platform[]) {
-      const terms = { rateLimit: plan.PLATFORM_QUOTA, barMs: 0, latencyMs: 200, seed: this.options.seed };
+      const terms = { rateLimit: plan.PLATFORM_QUOTA, barMs: 0, latencyMs: 300, seed: this.options.seed };
       const simulator = await SIMULATORS[platform]({ ...plan.PLATFORM_APP, ...terms });
       this.#cleanups.push(() => simulator.close());
       this.simulators[platform] = simulator;

@@ -25,7 +25,9 @@ export interface Load {
   processes: number;
   /** Stories under way at once, in each process. */
   lanes: Record<Book, number>;
-  /** Lanes begin their stories only at multiples of this. 0 runs them flat out. */
+  /** Orders in each crowd. One crowd follows another, in each process. */
+  crowd: Record<Book, number>;
+  /** Lanes and crowds begin only at multiples of this. 0 runs them flat out. */
   beatMs: number;
   /** How often every process begins one same story. */
   twinEveryMs: number;

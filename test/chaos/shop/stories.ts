@@ -7,7 +7,7 @@ import { HOT_SKUS, LOCATIONS, seasonalSkus } from './plan.ts';
 
 const BRIEF_TTL_MS = 150;
 
-interface Setting {
+export interface Setting {
   number: number;
   season: number;
   /** Other processes tell it too. */

@@ -2,13 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { BOOKS, type Book } from '../checker/evidence.ts';
 import type { Caller } from './caller.ts';
 import type { Posting } from './plan.ts';
-import { Story } from './stories.ts';
+import { rush } from './rush.ts';
+import { type Setting, Story } from './stories.ts';
 
 const TWINS_AT_ONCE = 50;
 const STORIES_PER_PROCESS = 10_000_000;
 const PROCESSES_PER_SEED = 1000;
 
-/** One process's stories: its own, in lanes, and those that all processes begin at the same instant. */
+async function tell(caller: Caller, setting: Setting): Promise<number> {
+  const story = new Story(caller, setting);
+  await story.tell();
+  return story.commands;
+}
+
+/** One process's load: its crowds, its own stories in lanes, and those that all processes begin at the same instant. */
 export class Traffic {
   /** Leaves out the stories that other processes tell too. */
   readonly commands: Record<Book, number> = { default: 0, flash: 0 };
@@ -22,8 +29,12 @@ export class Traffic {
   constructor(posting: Posting, callers: Record<Book, Caller>) {
     this.#posting = posting;
     this.#callers = callers;
-    const lanes = BOOKS.flatMap((book) => Array.from({ length: posting.lanes[book] }, () => this.#lane(book)));
-    this.#running = [...lanes, this.#twins()];
+    const { lanes, crowd } = posting;
+    const running = BOOKS.flatMap((book) => [
+      ...Array.from({ length: lanes[book] }, () => this.#repeat(book, tell)),
+      this.#repeat(book, (caller, setting) => rush(caller, setting, crowd[book])),
+    ]);
+    this.#running = [...running, this.#twins()];
   }
 
   async stop(): Promise<void> {
@@ -32,20 +43,28 @@ export class Traffic {
   }
 
   /** Teller 0 is every process. */
-  #story(book: Book, teller: number, count: number, at: number): Story {
+  #setting(teller: number, count: number, at: number): Setting {
     const { seed, startedAt, seasonMs, seasons, holdTtlMs } = this.#posting;
     const number = (seed * PROCESSES_PER_SEED + teller) * STORIES_PER_PROCESS + count;
-    const season = Math.floor((at - startedAt) / seasonMs) % seasons;
-    return new Story(this.#callers[book], { number, season, isTwin: teller === 0, ttlMs: holdTtlMs });
+    return {
+      number,
+      season: Math.floor((at - startedAt) / seasonMs) % seasons,
+      isTwin: teller === 0,
+      ttlMs: holdTtlMs,
+    };
   }
 
-  async #lane(book: Book): Promise<void> {
+  #story(book: Book, teller: number, count: number, at: number): Story {
+    return new Story(this.#callers[book], this.#setting(teller, count, at));
+  }
+
+  /** `play` resolves to how many commands it took. */
+  async #repeat(book: Book, play: (caller: Caller, setting: Setting) => Promise<number>): Promise<void> {
     const { beatMs, number } = this.#posting;
     while (!this.#stopped) {
       if (beatMs > 0) await sleep(beatMs - (Date.now() % beatMs));
-      const story = this.#story(book, number, ++this.#stories, Date.now());
-      await story.tell();
-      this.commands[book] += story.commands;
+      const commands = await play(this.#callers[book], this.#setting(number, ++this.#stories, Date.now()));
+      this.commands[book] += commands;
     }
   }
 
