@@ -11,14 +11,14 @@ import { finish, snapshotDate } from './rig/finish.ts';
 import { Rig } from './rig/rig.ts';
 import type { Load } from './shop/plan.ts';
 
-const SAMPLES = 120;
+const SAMPLE_EVERY_MS = 10_000;
 const SAMPLES_PER_SNAPSHOT = 6;
 
 /** The catalogue is fixed and the replay window short, since Redis keeps every level and two windows of ids. */
 const STEADY: Load = {
   processes: 2,
-  lanes: { default: 20, flash: 8 },
-  crowd: { default: 60, flash: 20 },
+  lanes: { default: 16, flash: 6 },
+  crowd: { default: 120, flash: 20 },
   beatMs: 1000,
   twinEveryMs: 500,
   hostedEvery: 4,
@@ -36,8 +36,8 @@ console.log(`The evidence stays in ${directory}.`);
 
 await Rig.run({ ...STEADY, seed: 1, directory, searchUrl: process.env.KUCUN_TEST_SEARCH_URL }, async (rig) => {
   const startedAt = Date.now();
-  for (let number = 1; number <= SAMPLES; number++) {
-    await sleep(Math.max(0, startedAt + (number * Number(values.minutes) * 60_000) / SAMPLES - Date.now()));
+  for (let number = 1; number * SAMPLE_EVERY_MS <= Number(values.minutes) * 60_000; number++) {
+    await sleep(Math.max(0, startedAt + number * SAMPLE_EVERY_MS - Date.now()));
     const footprint = await takeFootprint(rig);
     samples.push(footprint);
     rig.record('footprints', footprint);

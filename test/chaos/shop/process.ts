@@ -1,4 +1,5 @@
 // One of the processes under test: it sells, keeps the copies, and answers the conductor's requests.
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Fault, Replicator } from '@kucun/core';
 import pRetry from 'p-retry';
@@ -55,9 +56,7 @@ const requests = {
   async footprint(): Promise<{ heapBytes: number; handles: number }> {
     global.gc?.();
     const { heapUsed, external } = process.memoryUsage();
-    // Unlike the list of active resources, the report has the sockets that do not keep the process alive.
-    const { libuv } = process.report.getReport() as { libuv: unknown[] };
-    return { heapBytes: heapUsed + external, handles: libuv.length };
+    return { heapBytes: heapUsed + external, handles: readdirSync('/dev/fd').length };
   },
 
   stopSelling: (): Promise<void> => traffic.stop(),
