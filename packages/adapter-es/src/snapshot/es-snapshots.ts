@@ -161,7 +161,8 @@ class EsSnapshots implements Snapshots {
   async search(selection: RowSelection, after?: LevelKey): Promise<SnapshotRow[]> {
     const query = queryOf(selection);
     const search_after = after && ROW_ORDER.map((field) => after[field]);
-    const reply = await this.#search<never>(selection, { size: selection.limit, query, sort: ROW_ORDER, search_after });
+    const sort = selection.anyOrder ? undefined : ROW_ORDER;
+    const reply = await this.#search<never>(selection, { size: selection.limit, query, sort, search_after });
     return reply?.hits.hits.map((hit) => toRow(hit._source)) ?? [];
   }
 

@@ -46,6 +46,8 @@ export interface RowSelection {
   readonly values: Readonly<Partial<Record<GroupField, readonly string[]>>>;
   readonly saleable?: boolean;
   readonly limit: number;
+  /** The caller sorts the rows itself, and has no use for a page that is full. */
+  readonly anyOrder?: boolean;
 }
 
 export type Group = Partial<Pick<StockRow, GroupField>>;
