@@ -13,7 +13,14 @@ import {
   type Snapshot,
   type Snapshots,
 } from './port.ts';
-import { compareRows, GROUP_FIELDS, type GroupField, ROW_ORDER, type SnapshotRow, type StockQuantities } from './rows.ts';
+import {
+  compareRows,
+  GROUP_FIELDS,
+  type GroupField,
+  ROW_ORDER,
+  type SnapshotRow,
+  type StockQuantities,
+} from './rows.ts';
 
 const PAGE_SIZE = 5000;
 const LOOKUP_SIZE = 1000;
@@ -109,7 +116,8 @@ export class Reader {
   async *rows(query: SnapshotQuery): AsyncGenerator<SnapshotRow> {
     const selection = selectionOf(input.object(query, 'The query'), query.date);
     // One request sees one manifest, so a short answer needs no look at it.
-    const found = selection.values.sku && (await this.#snapshots.search({ ...selection, limit: LOOKUP_SIZE, anyOrder: true }));
+    const found =
+      selection.values.sku && (await this.#snapshots.search({ ...selection, limit: LOOKUP_SIZE, anyOrder: true }));
     if (found && found.length < LOOKUP_SIZE) return yield* found.sort(compareRows);
     for await (const page of this.pages({ ...selection, shown: await this.shown(selection.date) })) yield* page;
   }

@@ -77,6 +77,7 @@ export const readingCases: Cases = {
       await scene.stock({ location: 'a' }),
       inByteOrder.map((sku) => `${sku}=${skus.indexOf(sku) + 1}`),
     );
+    assert.deepEqual(await scene.stock({ sku: skus }), await scene.stock({}));
     assert.deepEqual(await scene.stock({ sku: `${long}b` }), [`${long}b=15`, `${long}b=15`]);
   },
 
