@@ -81,7 +81,7 @@ describe.each(NAMES)('a push from %s', (name) => {
     for (const { lines } of c.events) for (const { quantity } of lines) expect(quantity).toBeGreaterThanOrEqual(0);
     const ordered = c.events.filter(({ kind }) => kind === 'paid').flatMap(({ lines }) => lines);
     expect((await c.level('A')).reserved).toBeCloseTo(ordered.reduce((sum, { units = 0 }) => sum + units, 0));
-    expect(c.events.at(-1) && c.events.some(({ orderId }) => orderId === id)).toBe(true);
+    expect(c.events.map(({ orderId }) => orderId)).toContain(id);
   });
 
   test('whose order is fetched with no readable quantity is kept until that can be read', async () => {
