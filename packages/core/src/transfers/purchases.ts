@@ -63,7 +63,6 @@ export class Purchases {
       const content = fingerprint(heading.notes, lines);
       const inboundAt = (now: number): Inbound => ({
         lines: lines.map(({ item, quantity }): InboundRow => [item, quantity, 0]),
-        receipts: [],
         order: { content, createdAt: now, expectedAt: expectedAt ?? now + EXPECTED_WITHIN_MS },
       });
       const goods = { heading, key: keyOf(heading), items: lines.map(({ item }) => item) };

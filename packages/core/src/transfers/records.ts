@@ -29,8 +29,6 @@ export type InboundRow = readonly [item: string, expected: number, received: num
 /** Goods on their way to a location, from a transfer or a purchase. */
 export interface Inbound {
   readonly lines: readonly InboundRow[];
-  /** Fingerprints of each receipt's name and content. */
-  readonly receipts: readonly (readonly [name: string, content: string])[];
   /** Why it was closed. */
   readonly reason?: string;
   /** Only a purchase has these; a transfer's are at its source. */
@@ -48,7 +46,6 @@ type StoredOutbound = [
 ];
 type StoredInbound = [
   lines: Inbound['lines'],
-  receipts: Inbound['receipts'],
   reason: string | null,
   order: [content: string, createdAt: number, expectedAt: number] | null,
 ];
@@ -83,9 +80,9 @@ export function readOutbound(record: StoredRecord): Outbound {
 }
 
 export function readInbound(record: StoredRecord): Inbound {
-  const [lines, receipts, reason, terms] = record.body as StoredInbound;
+  const [lines, reason, terms] = record.body as StoredInbound;
   const order = terms ? { content: terms[0], createdAt: terms[1], expectedAt: terms[2] } : undefined;
-  return { lines, receipts, reason: reason ?? undefined, order };
+  return { lines, reason: reason ?? undefined, order };
 }
 
 export function hasShipped({ state }: Outbound): boolean {
@@ -100,13 +97,8 @@ export function writeOutbound(key: string, version: number, outbound: Outbound):
 }
 
 export function writeInbound(key: string, version: number, inbound: Inbound): StoredRecord {
-  const { lines, receipts, reason = null, order } = inbound;
-  const body: StoredInbound = [
-    lines,
-    receipts,
-    reason,
-    order ? [order.content, order.createdAt, order.expectedAt] : null,
-  ];
+  const { lines, reason = null, order } = inbound;
+  const body: StoredInbound = [lines, reason, order ? [order.content, order.createdAt, order.expectedAt] : null];
   const tray = order ? TRAYS.purchased : TRAYS.inTransit;
   return { key, version, dueAt: inboundState(inbound) === 'open' ? tray : null, body };
 }
@@ -119,7 +111,7 @@ export function inboundState({ lines, reason }: Inbound): 'open' | 'received' | 
 /** What the target should have from the moment of shipping. */
 export function shippedAs({ lines }: Outbound): Inbound {
   const rows = lines.map(([item, , shipped]): InboundRow => [item, shipped, 0]);
-  return { lines: rows.filter(([, shipped]) => shipped > 0), receipts: [] };
+  return { lines: rows.filter(([, shipped]) => shipped > 0) };
 }
 
 function atRecord(key: string, rows: readonly (readonly [string, number, ...number[]])[]): LevelLine[] {
