@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Book, type CallLine, type Command, commandKey, type Outcome, readLines } from './evidence.ts';
+import { type Book, type CallLine, type Command, commandKey, entryKey, type Outcome, readLines } from './evidence.ts';
 
 export interface Call {
   caller: string;
@@ -18,7 +18,7 @@ export interface Sent {
 
 export interface Calls {
   commands: Map<string, Sent>;
-  /** What `store:lost` named, as `kind location id`. */
+  /** What `store:lost` named. */
   reportedLost: Set<string>;
   lossEvents: number[];
 }
@@ -50,8 +50,7 @@ async function readLog(file: string, caller: string, books: Record<Book, Calls>)
     } else if (line[0] === 'lost') {
       const [, at, book, missing] = line;
       books[book].lossEvents.push(at);
-      for (const { kind, location, from, id } of missing)
-        books[book].reportedLost.add(`${kind} ${from ?? location} ${id}`);
+      for (const named of missing) books[book].reportedLost.add(entryKey(named));
     }
   }
 }

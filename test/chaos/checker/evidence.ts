@@ -57,6 +57,7 @@ export interface Named {
   id: string;
   location: string;
   from?: string;
+  receipt?: string;
 }
 
 export type CallLine =
@@ -72,7 +73,6 @@ export type Levels = Record<string, Level>;
 export interface Entry extends Named {
   position: number;
   at: number;
-  receipt?: string;
   reason?: string;
   changes: [level: string, ...deltaAndVersionAfter: Level][];
 }
@@ -120,7 +120,7 @@ export function commandKey({ kind, location, id, reservation, receipt }: Command
   return `${kind} ${location} ${id ?? reservation} ${receipt ?? ''}`;
 }
 
-export function entryKey({ kind, location, from, id, receipt }: Entry): string {
+export function entryKey({ kind, location, from, id, receipt }: Named): string {
   return commandKey({ kind, location: from ?? location, id, receipt });
 }
 

@@ -1,5 +1,5 @@
 import type { Calls, Sent } from './calls.ts';
-import type { Fault } from './evidence.ts';
+import { commandKey, type Fault } from './evidence.ts';
 
 /** How long before a loss a command may have waited for the drain, and how long after it the old epoch may go on. */
 const NEAR_MS = 30_000;
@@ -23,8 +23,7 @@ export class Losses {
   /** A lost command has to be named by `store:lost`, unless the process that would have named it was killed. */
   accountFor({ command, calls }: Sent): 'named' | 'died with its process' | undefined {
     if (!calls.some(({ sentAt }) => this.isNear(sentAt))) return undefined;
-    const { kind, location, id, reservation } = command;
-    if (this.#calls.reportedLost.has(`${kind} ${location} ${id ?? reservation}`)) return 'named';
+    if (this.#calls.reportedLost.has(commandKey(command))) return 'named';
     const diedSoon = calls.some(({ caller, sentAt }) =>
       this.#faults.some(({ killed, startedAt }) => killed.includes(caller) && startedAt < sentAt + NEAR_MS),
     );

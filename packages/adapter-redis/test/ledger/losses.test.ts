@@ -29,24 +29,26 @@ describeWith(['mysql', 'redis'], 'what Redis lost before it was drained', () => 
     await world.direct.ledger.receive({ ...goods, location: 'depot' });
     const { ledger, store, heard } = await world.open('redis', { drain: false });
     await store.takeBack('depot');
+    await store.handOver(location);
     await ledger.transfers.prepare({ ...move, to: location, lines: goods.lines });
     await ledger.transfers.ship(move);
-    expect(await ledger.transfers.receive(move)).toEqual(OK);
+    const part = { ...move, receipt: 'dock', lines: [{ sku: 'A', quantity: 1 }] };
+    expect(await ledger.transfers.receive(part)).toEqual(OK);
     await eventually(async () => {
       const { entries } = await world.direct.ledger.journal.read();
       expect(entries.map(({ kind }) => kind)).toContain('transfer-confirm');
     });
 
     await world.flush();
-    const steps = ['transfer-expect', 'transfer-receive'].map((kind) => ({
-      kind,
+    const steps = [{ kind: 'transfer-expect' }, { kind: 'transfer-receive', receipt: 'dock' }].map((step) => ({
+      ...step,
       ...move,
       owner: 'default',
       location,
     }));
     await eventually(() => expect(namesOf(heard)).toEqual(steps));
     const other = await world.open('redis');
-    expect(await outcome(other.ledger.transfers.receive(move))).toBe('ok');
-    await world.recorded(2, 0);
+    expect(await outcome(other.ledger.transfers.receive(part))).toBe('ok');
+    await world.recorded(1, 0);
   });
 });

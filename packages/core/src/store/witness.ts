@@ -12,13 +12,19 @@ export interface CommandName {
   location: string;
   /** Only for a transfer's step: its source, which with `id` names it. */
   from?: string;
+  /** Only for a part of a transfer or a purchase that arrived. */
+  receipt?: string;
 }
 
-/**
- * The least that proves a posting was made: its first record, which is named after its id. A later step also gives the
- * body, because another step, such as an expiry, may take its version once it is lost.
- */
-export type Witness = readonly [kind: EntryKind, key: string, version: number, body?: unknown];
+interface Particulars {
+  /** Of a later step: another, such as an expiry, may take its version once it is lost. */
+  readonly body?: unknown;
+  /** Of a step of a transfer or a purchase, whose record need not be named after it. */
+  readonly name?: Pick<CommandName, 'id' | 'from' | 'receipt'>;
+}
+
+/** The least that proves a posting was made: its first record, which as a rule is named after its id. */
+export type Witness = readonly [kind: EntryKind, key: string, version: number, particulars?: Particulars];
 
 /** A witness that was made from a record has the record's kind, and stands for the command that began it. */
 const BEGUN_BY: Readonly<Record<string, EntryKind>> = {
@@ -28,20 +34,24 @@ const BEGUN_BY: Readonly<Record<string, EntryKind>> = {
   [PLAN_KIND]: 'sourcing',
 };
 
-export function witnessOf({ kind, records: [record] }: Posting): Witness {
-  if (record && record.version > 1) return [kind, record.key, record.version, record.body];
-  return [kind, record?.key ?? '', record?.version ?? 0];
+export function witnessOf({ kind, id, notes, records: [record] }: Posting): Witness {
+  if (!record) return [kind, '', 0];
+  const body = record.version > 1 ? record.body : undefined;
+  if (!kind.startsWith('transfer-') && !kind.startsWith('purchase-'))
+    return body === undefined ? [kind, record.key, record.version] : [kind, record.key, record.version, { body }];
+  const name = { id, ...(notes?.from && { from: notes.from }), ...(notes?.receipt && { receipt: notes.receipt }) };
+  return [kind, record.key, record.version, { body, name }];
 }
 
-export function commandName([kind, key]: Witness): CommandName {
+export function commandName([kind, key, , particulars]: Witness): CommandName {
   const { kind: recordKind, id, owner, location } = parseRecordKey(key);
-  const name = { kind: BEGUN_BY[kind] ?? kind, id, owner, location };
-  return recordKind === OUTBOUND_KIND || recordKind === ARRIVAL_KIND ? { ...name, ...transferOf({ key }) } : name;
+  const transfer = recordKind === OUTBOUND_KIND || recordKind === ARRIVAL_KIND ? transferOf({ key }) : undefined;
+  return { kind: BEGUN_BY[kind] ?? kind, id, owner, location, ...transfer, ...particulars?.name };
 }
 
-function bearsOut(record: StoredRecord | undefined, [, , version, body]: Witness): boolean {
+function bearsOut(record: StoredRecord | undefined, [, , version, particulars]: Witness): boolean {
   if (record?.version !== version) return (record?.version ?? 0) >= version;
-  return body === undefined || JSON.stringify(body) === JSON.stringify(record.body);
+  return particulars?.body === undefined || JSON.stringify(particulars.body) === JSON.stringify(record.body);
 }
 
 const ASKED_AT_ONCE = 5000;
