@@ -1,10 +1,10 @@
 import {
+  ask,
   fieldsIn,
-  fieldsOut,
   isSameSignature,
+  linesIn,
   type Mapping,
   numberOf,
-  type OrderLine,
   type OrderMessage,
   type OrderProtocol,
   type Params,
@@ -23,12 +23,6 @@ function kindOf(cmd: string | undefined, body: Params): OrderMessage['kind'] {
   return cmd === 'order.reverse.push' && numberOf(recordOf(body.cur_reverse_event).refund_status) === 50
     ? 'refunded'
     : 'other';
-}
-
-function linesOf(lines: Params[], { fields }: Mapping): OrderLine[] {
-  return lines
-    .map((line) => fieldsIn(fields, line))
-    .map(({ itemId, quantity }) => ({ itemId: textOf(itemId) ?? '', quantity: numberOf(quantity) ?? Number.NaN }));
 }
 
 export function ordersOf(credentials: Credentials): OrderProtocol {
@@ -50,18 +44,17 @@ export function ordersOf(credentials: Credentials): OrderProtocol {
       return { ...envelope(credentials, `resp.${cmd}`, body), body };
     },
     async order(caller, { orderId }) {
-      const mapping = caller.mappings.order as Mapping;
-      const order = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { orderId }) }));
+      const { fields } = caller.mappings.order as Mapping;
+      const order = recordOf(await ask(caller, 'order', { orderId }));
       const shop = recordOf(order.shop);
-      const lines = linesOf(recordsOf(fieldsIn(mapping.fields, order).lines), mapping);
+      const lines = linesIn(fields, fieldsIn(fields, order).lines);
       return { shop: textOf(shop.id) ?? textOf(shop.baidu_shop_id) ?? '', lines };
     },
     async refund(caller, { orderId, refundId }) {
-      const mapping = caller.mappings.refund as Mapping;
-      const data = await caller.call(mapping, { params: fieldsOut(mapping.fields, { orderId }) });
-      const isThis = (line: Params): boolean =>
-        (textOf(fieldsIn(mapping.fields, line).refundId) ?? refundId) === refundId;
-      return { lines: linesOf(recordsOf(fieldsIn(mapping.fields, data).lines).filter(isThis), mapping) };
+      const { fields } = caller.mappings.refund as Mapping;
+      const { lines } = fieldsIn(fields, await ask(caller, 'refund', { orderId }));
+      const isThis = (line: Params): boolean => (textOf(fieldsIn(fields, line).refundId) ?? refundId) === refundId;
+      return { lines: linesIn(fields, recordsOf(lines).filter(isThis)) };
     },
   };
 }

@@ -1,15 +1,12 @@
 import {
-  type Caller,
+  ask,
   decodedAgain,
   fieldsIn,
-  fieldsOut,
   isSameSignature,
+  linesIn,
   type Mapping,
-  numberOf,
-  type OrderLine,
   type OrderMessage,
   type OrderProtocol,
-  type Params,
   type PushOutcome,
   recordOf,
   recordsOf,
@@ -26,18 +23,6 @@ export const ANSWERS: Record<PushOutcome, object> = {
   rejected: { code: '10014', msg: 'bad signature', data: '' },
   again: { code: '-10000', msg: 'try again', data: '' },
 };
-
-function linesOf(lines: unknown, { fields }: Mapping): OrderLine[] {
-  return recordsOf(lines).map((line) => {
-    const { itemId, quantity } = fieldsIn(fields, line);
-    return { itemId: textOf(itemId) ?? '', quantity: numberOf(quantity) ?? Number.NaN };
-  });
-}
-
-async function readRefund(caller: Caller, refundId: string | undefined): Promise<Params> {
-  const mapping = caller.mappings.refund as Mapping;
-  return fieldsIn(mapping.fields, await caller.call(mapping, { params: fieldsOut(mapping.fields, { refundId }) }));
-}
 
 export function ordersOf(secret: string, statuses: OrderStatuses): OrderProtocol {
   const kinds = new Map(Object.entries({ ...STATUSES, ...statuses }));
@@ -63,14 +48,15 @@ export function ordersOf(secret: string, statuses: OrderStatuses): OrderProtocol
     },
     answer: (_, outcome) => ANSWERS[outcome],
     async order(caller, { orderId }) {
-      const mapping = caller.mappings.order as Mapping;
-      const result = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { orderId }) }));
-      const { shop, platformShopId, lines } = fieldsIn(mapping.fields, recordsOf(result.resultList)[0]);
-      return { shop: textOf(shop) ?? textOf(platformShopId) ?? '', lines: linesOf(lines, mapping) };
+      const { fields } = caller.mappings.order as Mapping;
+      const result = recordOf(await ask(caller, 'order', { orderId }));
+      const { shop, platformShopId, lines } = fieldsIn(fields, recordsOf(result.resultList)[0]);
+      return { shop: textOf(shop) ?? textOf(platformShopId) ?? '', lines: linesIn(fields, lines) };
     },
     async refund(caller, { refundId }) {
-      const { orderId, lines } = await readRefund(caller, refundId);
-      return { orderId: textOf(orderId), lines: linesOf(lines, caller.mappings.refund as Mapping) };
+      const { fields } = caller.mappings.refund as Mapping;
+      const { orderId, lines } = fieldsIn(fields, await ask(caller, 'refund', { refundId }));
+      return { orderId: textOf(orderId), lines: linesIn(fields, lines) };
     },
   };
 }

@@ -1,12 +1,4 @@
-import {
-  fieldsOut,
-  type Mapping,
-  numberOf,
-  recordOf,
-  type TokenPushProtocol,
-  textOf,
-  tokenIn,
-} from '@kucun/core/platform';
+import { ask, numberOf, recordOf, type TokenPushProtocol, textOf, tokenIn } from '@kucun/core/platform';
 import { ANSWERS } from './orders.ts';
 
 /** JD pushes a token when a person authorises the app, or renews that, in its portal. */
@@ -22,8 +14,7 @@ export function tokenPushOf(appKey: string): TokenPushProtocol {
       await caller.call(caller.mappings.catalogue, { params: { pageNo: 1, pageSize: 1 } });
     },
     async confirm(caller, oldToken, newToken) {
-      const mapping = caller.mappings.token as Mapping;
-      await caller.call(mapping, { params: fieldsOut(mapping.fields, { appKey, oldToken, newToken }) });
+      await ask(caller, 'token', { appKey, oldToken, newToken });
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { PlatformOptions, Product, ShelfItem, Token } from '@kucun/core';
 import {
+  ask,
   type Call,
   type Caller,
   type Change,
@@ -128,8 +129,7 @@ async function* catalogue(caller: Caller, { shop }: ShopIds): AsyncGenerator<She
 }
 
 async function refreshToken(caller: Caller, old: string): Promise<Token> {
-  const mapping = caller.mappings.token as Mapping;
-  const reply = recordOf(await caller.call(mapping, { params: fieldsOut(mapping.fields, { refreshToken: old }) }));
+  const reply = recordOf(await ask(caller, 'token', { refreshToken: old }));
   return {
     accessToken: '',
     ...tokenIn(reply.access_token, reply.expires_in),

@@ -1,7 +1,8 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import { DAY_MS } from '../support/clock.ts';
 import { nestsTooDeep } from '../support/nesting.ts';
 import { PlatformError, UNREADABLE } from './errors.ts';
-import type { Mapping, Params, ProductChanges } from './protocol.ts';
+import type { Caller, Mapping, OrderLine, Params, ProductChanges } from './protocol.ts';
 import { SECRET_LENGTH_MAX, type Token } from './tokens.ts';
 
 // What every platform's format needs.
@@ -9,7 +10,7 @@ import { SECRET_LENGTH_MAX, type Token } from './tokens.ts';
 /** A pattern for a whole string would overflow on a long one that is full of escapes. */
 const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
 const DECIMAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
-const TOKEN_LIFE_MS_MAX = 100 * 365 * 86_400_000;
+const TOKEN_LIFE_MS_MAX = 100 * 365 * DAY_MS;
 
 function withLongIntegersQuoted(json: string): string {
   let isInString = false;
@@ -92,6 +93,19 @@ export function fieldsOut(fields: Mapping['fields'], values: Params): Params {
 export function fieldsIn(fields: Mapping['fields'], source: unknown): Params {
   const record = recordOf(source);
   return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, record[field]]));
+}
+
+/** Calls an operation with values under our names, and gives the reply's data. */
+export function ask(caller: Caller, operation: string, values: Params): Promise<unknown> {
+  const mapping = caller.mappings[operation] as Mapping;
+  return caller.call(mapping, { params: fieldsOut(mapping.fields, values) });
+}
+
+export function linesIn(fields: Mapping['fields'], lines: unknown): OrderLine[] {
+  return recordsOf(lines).map((line) => {
+    const { itemId, quantity } = fieldsIn(fields, line);
+    return { itemId: textOf(itemId) ?? '', quantity: numberOf(quantity) ?? Number.NaN };
+  });
 }
 
 export function productOut(fields: Mapping['fields'], { extra, ...product }: ProductChanges, own: Params): Params {

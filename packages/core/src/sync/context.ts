@@ -1,3 +1,4 @@
+import { pause } from '../support/waiting.ts';
 import type { Tasks } from '../tasks/tasks.ts';
 import type { SyncAlert, SyncCounters, SyncEvents } from './events.ts';
 import type { SyncSettings } from './options.ts';
@@ -49,7 +50,7 @@ export function sharedClock(tasks: Tasks): () => Promise<number> {
 }
 
 /** Lets a loop sleep until there is work. A ring that comes before the wait is not lost. */
-export class Bell {
+export class Alarm {
   #rung = false;
   #wake: (() => void) | undefined;
 
@@ -87,15 +88,15 @@ export async function repeat(
   during: string,
   signal: AbortSignal,
   turn: () => Promise<number>,
-  bell: Bell = new Bell(),
+  alarm: Alarm = new Alarm(),
 ): Promise<void> {
   while (!signal.aborted) {
     try {
       const waitMs = await turn();
-      await (waitMs > 0 ? bell.wait(waitMs, signal) : new Promise(setImmediate));
+      await (waitMs > 0 ? alarm.wait(waitMs, signal) : pause(0, signal));
     } catch (error) {
       if (!signal.aborted) report(during, error);
-      await new Bell().wait(PAUSE_AFTER_FAULT_MS, signal);
+      await pause(PAUSE_AFTER_FAULT_MS, signal);
     }
   }
 }

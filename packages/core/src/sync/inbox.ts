@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { OrderMessage } from '../platform/protocol.ts';
 import { messageOf } from '../support/errors.ts';
 import { pause } from '../support/waiting.ts';
-import { Bell, type Context, repeat } from './context.ts';
+import { Alarm, type Context, repeat } from './context.ts';
 import type { SyncRow } from './port.ts';
 import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';
 
@@ -52,7 +52,7 @@ export class Inbox {
   readonly #context: Context;
   readonly #letters: Table<Letter>;
   readonly #handle: (letter: Letter, message: OrderMessage) => Promise<void>;
-  readonly #bell: Bell = new Bell();
+  readonly #alarm: Alarm = new Alarm();
   /** By platform and order: one message of an order at a time. */
   readonly #busy: Map<string, Map<string, Promise<void>>> = new Map();
 
@@ -68,7 +68,7 @@ export class Inbox {
     await this.#letters.change([letterKey(platform, message)], (known, key) =>
       known ? undefined : { key, ...letter },
     );
-    this.#bell.ring();
+    this.#alarm.ring();
   }
 
   async *stuck(): AsyncGenerator<StuckOrder> {
@@ -83,7 +83,7 @@ export class Inbox {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await repeat(this.#context, 'looking for orders', signal, () => this.#turn(signal), this.#bell);
+    await repeat(this.#context, 'looking for orders', signal, () => this.#turn(signal), this.#alarm);
     await Promise.all([...this.#busy.values()].flatMap((orders) => [...orders.values()]));
   }
 
@@ -109,7 +109,7 @@ export class Inbox {
           orderId,
           handling.then(() => {
             busy.delete(orderId);
-            this.#bell.ring();
+            this.#alarm.ring();
           }),
         );
       }

@@ -2,7 +2,7 @@ import type { Gateway } from '../platform/gateway.ts';
 import type { Mapping, Operation } from '../platform/protocol.ts';
 import { pause } from '../support/waiting.ts';
 import type { Connections } from './connections.ts';
-import { Bell, type Context, repeat } from './context.ts';
+import { Alarm, type Context, repeat } from './context.ts';
 import type { Deliveries, Load } from './delivery.ts';
 import { type Lane, queueOf } from './slot.ts';
 
@@ -41,7 +41,7 @@ export class Sender {
   readonly #platform: string;
   readonly #operation: Operation;
   readonly #activity: string;
-  readonly #bell: Bell = new Bell();
+  readonly #alarm: Alarm = new Alarm();
   /** The shops with work, in the order of their turns, and the time of the earliest that each has. */
   readonly #lanes: Record<WaitingLane, Map<string, number>> = { fresh: new Map(), later: new Map(), bulk: new Map() };
   readonly #inFlight: Set<Promise<unknown>> = new Set();
@@ -60,11 +60,11 @@ export class Sender {
     const shops = this.#lanes[lane];
     if (at >= (shops.get(shop) ?? Infinity)) return;
     shops.set(shop, at);
-    this.#bell.ring();
+    this.#alarm.ring();
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await repeat(this.#parts.context, this.#activity, signal, () => this.#turn(signal), this.#bell);
+    await repeat(this.#parts.context, this.#activity, signal, () => this.#turn(signal), this.#alarm);
     await Promise.all(this.#inFlight);
   }
 
@@ -88,7 +88,7 @@ export class Sender {
     if (typeof next === 'number') return next;
     const flight = this.#fly(gateway, next, mapping.batchSize ?? 1, now, signal).finally(() => {
       this.#inFlight.delete(flight);
-      this.#bell.ring();
+      this.#alarm.ring();
     });
     this.#inFlight.add(flight);
     return 0;
@@ -99,7 +99,7 @@ export class Sender {
     const onDeparture = (): void => {
       if (this.#boarding.get(turn.shop) !== turn) return;
       this.#boarding.delete(turn.shop);
-      this.#bell.ring();
+      this.#alarm.ring();
     };
     this.#boarding.set(turn.shop, turn);
     try {
