@@ -54,6 +54,8 @@ const config: InlineConfig = {
   outputOptions: (options: Rolldown.OutputOptions, format: string) => ({
     ...options,
     chunkFileNames: `internal/[name]-[hash].${format === 'cjs' ? 'cjs' : 'js'}`,
+    // Else the bundler's helpers may land in a chunk that needs a driver, and every entry would load that chunk.
+    codeSplitting: { groups: [{ name: 'helpers', test: /rolldown\/runtime/ }] },
   }),
   checks: { legacyCjs: false, pluginTimings: false },
   logLevel: 'warn',
