@@ -91,8 +91,7 @@ export class App {
   }
 
   async startWorkers(): Promise<void> {
-    await this.sync.start();
-    await this.snapshots.start();
+    await Promise.all([this.sync.start(), this.snapshots.start()]);
   }
 
   async close(): Promise<void> {

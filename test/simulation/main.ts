@@ -4,7 +4,6 @@ import { TAMPERS } from './tampers.ts';
 
 const USAGE = `npm run simulate -- [--seeds 10000] [--from 1] [--failures 10]   run seeds, and stop after so many failures
 npm run simulate -- --seed N                                     replay one, with its trace
-  --digests       print each seed's digest
   --tamper NAME   break the record: ${Object.keys(TAMPERS).join(', ')}`;
 const SHOWN_MAX = 5;
 
@@ -24,14 +23,13 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     failures: { type: 'string', default: '10' },
     tamper: { type: 'string' },
-    digests: { type: 'boolean' },
   },
 });
 const isReplay = values.seed !== undefined;
 const first = wholeNumber(values.seed ?? values.from);
 const count = isReplay ? 1 : wholeNumber(values.seeds);
 const failuresMax = wholeNumber(values.failures);
-const tamper = values.tamper === undefined ? undefined : (TAMPERS[values.tamper] ?? refuse());
+const tamper = values.tamper === undefined ? undefined : (TAMPERS[values.tamper] ?? refuse()).tamper;
 const print = (line: string): void => void process.stdout.write(`${line}\n`);
 // Most errors here are the faults themselves, and their stacks would take a good part of the time.
 if (!isReplay) Error.stackTraceLimit = 0;
@@ -40,9 +38,8 @@ const totals: Record<string, number> = {};
 let [seeds, failures] = [0, 0];
 for (; seeds < count && failures < failuresMax; seeds++) {
   const seed = first + seeds;
-  const { violations, digest, counts } = await simulate(seed, { tamper, print: isReplay ? print : undefined });
+  const { violations, counts } = await simulate(seed, { tamper, print: isReplay ? print : undefined });
   for (const [name, more] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + more;
-  if (values.digests || isReplay) print(`Seed ${seed}: ${digest}`);
   if (violations.length === 0) continue;
   failures++;
   print(

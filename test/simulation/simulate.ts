@@ -25,8 +25,6 @@ export interface SimulationOptions {
 
 export interface Outcome {
   readonly violations: readonly Violation[];
-  /** Stands for the whole trace, and the time and process of every event. */
-  readonly digest: string;
   readonly counts: Readonly<Record<string, number>>;
 }
 
@@ -117,12 +115,12 @@ export async function simulate(seed: number, { tamper, print, onExchange }: Simu
     .run(() => tell(world, callers, intrusions))
     .catch((error: unknown): Violation[] => [{ promise: 'The run', detail: (error as Error)?.stack ?? String(error) }]);
   handBack();
+  scheduler.trace(`ends after ${scheduler.events} events, whose digest is ${(scheduler.digest >>> 0).toString(16)}`);
   process.off('unhandledRejection', unhandled);
   const entries = world.regions.reduce((sum, { database }) => sum + database.committed.length, 0);
   const totals = { 'commands sent': callers.sends.length, 'journal entries': entries, events: scheduler.events };
   return {
     violations,
-    digest: (scheduler.digest >>> 0).toString(16).padStart(8, '0'),
     counts: { ...totals, 'virtual seconds': scheduler.now / 1000, ...world.network.faults },
   };
 }

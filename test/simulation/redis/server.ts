@@ -34,7 +34,12 @@ export class RedisServer extends Server {
     if (command === 'evalsha') args = [this.scripts.get(first) as string, ...args.slice(1)];
     try {
       const reply = isScript ? this.#evaluate(keyspace, args) : keyspace.execute(command, args);
-      this.onExchange?.({ at: this.#scheduler.date, command: isScript ? 'eval' : command, args, reply });
+      this.onExchange?.({
+        at: this.#scheduler.date,
+        command: isScript ? 'eval' : command,
+        args,
+        reply: structuredClone(reply),
+      });
       return reply;
     } catch (error) {
       if (error instanceof ReplyError) return error;
@@ -50,6 +55,6 @@ export class RedisServer extends Server {
   }
 }
 
-export function timeReply(date: number): [seconds: string, microseconds: string] {
+function timeReply(date: number): [seconds: string, microseconds: string] {
   return [String(Math.floor(date / 1000)), String((date % 1000) * 1000)];
 }
