@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewMessage, partitionOf, type Queue, type QueueBatch } from '../queue/port.ts';
 import { sharedRuns } from '../support/batcher.ts';
 import { chunks, groupBy } from '../support/pages.ts';
-import { pause } from '../support/waiting.ts';
+import { allEnded, pause } from '../support/waiting.ts';
 import type { Entry } from './entries.ts';
 import type { Lane } from './lane.ts';
 import type { Route } from './options.ts';
@@ -15,8 +15,8 @@ const LOOK_MS = 20;
 const MESSAGES_MAX = 64;
 const WRITES_MAX = 2000;
 const CONSUMERS = 8;
-/** Each publish is a message in every partition, and each message costs the queue and its consumers about as much as ten rows. */
-const PUBLISH_EVERY_MS = 10;
+/** How long few rows wait for more: the publisher's for the next changes, and a partition's for the other partitions'. */
+const GATHER_MS = 10;
 /** With fewer rows, a publish or a write is mostly overhead. */
 const FEW_ROWS = 500;
 /** Characters; under the megabyte that Kafka takes by default, at three bytes each. */
@@ -101,7 +101,7 @@ export class QueueOutlet implements Outlet {
     }
     const { route } = this.#lane;
     if (messages.length === 0) return;
-    const nextAt = performance.now() + PUBLISH_EVERY_MS;
+    const nextAt = performance.now() + GATHER_MS;
     await route.queue?.publish(topicOf(route), messages, { signal: this.#signal });
     this.links = links;
     if (entries.length < FEW_ROWS) await pause(nextAt - performance.now(), this.#signal);
@@ -142,12 +142,18 @@ async function mend({ records, herald }: Lane, partition: number, seen: Receipt,
   herald.alert('lost', `found that the queue lost messages in partition ${partition}, and is sending them again.`);
 }
 
-async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<void> {
+async function write(lane: Lane, deliveries: readonly Delivery[]): Promise<void> {
   for (const entries of chunks(newestOf(deliveries.flatMap(({ envelopes }) => envelopes)), WRITES_MAX)) {
     if (deliveries.every(({ signal }) => signal.aborted)) throw deliveries[0]?.signal.reason;
     await lane.write(entries);
   }
-  const saved = await lane.records.receipts();
+}
+
+/** Writes the rows, has what was lost before them sent again, and notes how far each partition has come. */
+async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<void> {
+  const reading = lane.records.receipts();
+  await allEnded([write(lane, deliveries), reading]);
+  const saved = await reading;
   const receipts = new Map<number, Receipt>();
   for (const { partition, envelopes } of deliveries) {
     let seen: Receipt = receipts.get(partition) ?? saved[partition] ?? { stamp: 0 };
@@ -162,7 +168,7 @@ async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<voi
 
 /** Writes the queue's messages to the sink, until the signal fires. Small batches of all partitions share their writes. */
 export async function consume(lane: Lane, signal: AbortSignal): Promise<void> {
-  const shared = sharedRuns<Delivery>((deliveries) => receive(lane, deliveries));
+  const shared = sharedRuns<Delivery>((deliveries) => receive(lane, deliveries), GATHER_MS);
   const handle = ({ partition, messages, signal }: QueueBatch): Promise<void> => {
     const delivery: Delivery = { partition, envelopes: messages.flatMap(opened), signal };
     const rows = delivery.envelopes.reduce((sum, { entries }) => sum + entries.length, 0);

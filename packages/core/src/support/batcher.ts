@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { KucunError } from './errors.ts';
 
 interface Waiting<Request, Reply> {
@@ -11,10 +12,12 @@ export interface BatcherLimits<Request> {
   readonly queueSizeMax: number;
   /** How much of `batchSizeMax` a request takes. Default 1. A heavier one goes alone. */
   readonly sizeOf?: (request: Request) => number;
+  /** How long a batch waits for more calls, where callers need a round trip to come back. Default: not at all. */
+  readonly gatherMs?: number;
 }
 
 /**
- * Gathers the calls that arrive while a batch is under way into the next one. A lone caller waits for no timer.
+ * Gathers the calls that arrive while a batch is under way into the next one. By default a lone caller waits for no timer.
  * A call never joins a batch that has started, so its reply is never older than the call.
  */
 export class Batcher<Request, Reply> {
@@ -39,7 +42,8 @@ export class Batcher<Request, Reply> {
   #wake(): void {
     if (this.#running || this.#queue.length === 0) return;
     this.#running = true;
-    void afterMicrotasks().then(() => this.#run());
+    const { gatherMs } = this.#limits;
+    void (gatherMs ? sleep(gatherMs) : afterMicrotasks()).then(() => this.#run());
   }
 
   #take(): Waiting<Request, Reply>[] {
@@ -68,12 +72,15 @@ export class Batcher<Request, Reply> {
 }
 
 /** A batcher for work that has no reply: one run serves all who asked while the one before was under way. */
-export function sharedRuns<Request = void>(run: (requests: Request[]) => Promise<void>): Batcher<Request, void> {
+export function sharedRuns<Request = void>(
+  run: (requests: Request[]) => Promise<void>,
+  gatherMs?: number,
+): Batcher<Request, void> {
   const send = async (requests: Request[]): Promise<never[]> => {
     await run(requests);
     return [];
   };
-  return new Batcher<Request, void>(send, { batchSizeMax: Infinity, queueSizeMax: Infinity });
+  return new Batcher<Request, void>(send, { batchSizeMax: Infinity, queueSizeMax: Infinity, gatherMs });
 }
 
 /** Resolves once the callers that were just answered have had their turn to call again. */
