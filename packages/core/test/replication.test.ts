@@ -7,8 +7,8 @@ import {
   memorySource,
   memoryStore,
   memoryTasks,
-  partitionOf,
 } from '@kucun/core';
+import { partitionOf } from '@kucun/core/adapter';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 
@@ -429,7 +429,7 @@ describe('operation', () => {
           await options.handle(batch).finally(() => holding.delete(batch.partition));
         },
       });
-    const { source, sink, replicator, reasons } = setUp({ queue, heartbeatMs: 60_000 });
+    const { source, sink, replicator, alerts } = setUp({ queue, heartbeatMs: 60_000 });
     await replicator.start();
     await replicator.idle();
     const [slow, write] = [gate(), sink.write.bind(sink)];
@@ -445,7 +445,7 @@ describe('operation', () => {
     slow.open();
     await replicator.idle();
     expect(new Set(writes.mock.calls[1][0].map(({ id }) => partitionOf(id, 8))).size).toBeGreaterThanOrEqual(7);
-    expect([sink.rows(), reasons()]).toEqual([source.rows(), []]);
+    expect([sink.rows(), alerts]).toEqual([source.rows(), []]);
   });
 
   it('counts the rejections that its list has no room for, and retries them by a copy', async () => {
