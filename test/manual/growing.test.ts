@@ -58,6 +58,7 @@ test.each(['a', 'z'])('a cursor from before the router is found in the store nam
   for (const location of ['sh-01', 'cd-01']) await routed.receive(receipt('after', location));
 
   expect((await routed.journal.read({ after })).entries.map(({ id }) => id)).toEqual(['after', 'after']);
+  routed.on('store:lost', () => {});
   const refusal = (after) => routed.journal.read({ after }).catch(({ code }) => code);
   expect(await refusal(await stranger.journal.head())).toBe('JOURNAL_REWOUND');
   expect(await refusal('nonsense')).toBe('INVALID_INPUT');

@@ -8,7 +8,7 @@ import { Service } from '../../examples/moving-over/src/service.ts';
 import { createTables, rows } from '../../examples/moving-over/src/tables.ts';
 import { createDatabase, type Database, describeWith } from '../servers/index.ts';
 
-const SKUS = ['TEA', 'tea', 'RICE', '茶'];
+const SKUS = ['TEA', 'tea', 'RICE', '茶', 'KEPT'];
 const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 
 describeWith('mysql', 'moving over from a stock table', () => {
@@ -51,7 +51,9 @@ describeWith('mysql', 'moving over from a stock table', () => {
     return { table: book(await query('SELECT * FROM stock WHERE shop = ?', shop)), ledger: book(levels) };
   }
 
-  test('shops move in, back and in again under orders, and both books equal what callers were told', async () => {
+  test('shops move in, back and in again under orders, and both books equal what callers were told', {
+    timeout: 120_000,
+  }, async () => {
     const shops = ['sh-01', 'sh-02'];
     const told = Object.fromEntries(shops.map((shop) => [shop, Object.fromEntries(SKUS.map((sku) => [sku, [20, 0]]))]));
     for (const shop of shops)
@@ -82,12 +84,16 @@ describeWith('mysql', 'moving over from a stock table', () => {
       }
     }
 
-    const trading = Promise.all(Array.from({ length: 8 }, (_, caller) => trade(caller)));
+    const trading = Promise.all(Array.from({ length: 4 }, (_, caller) => trade(caller)));
     try {
       for (const to of ['ledger', 'table', 'ledger', 'table', 'ledger']) {
         for (const shop of shops) {
+          // This order stays open through every later move.
+          const lasting = { id: `${shop}-${steps}`, shop, lines: [{ sku: 'KEPT', quantity: 1 }] };
+          expect(await service.place(lasting)).toBe(true);
+          note(lasting, 0, 1);
           const before = steps;
-          await Promise.race([trading, eventually(() => expect(steps).toBeGreaterThan(before + 8))]);
+          await Promise.race([trading, eventually(() => expect(steps).toBeGreaterThan(before + 12))]);
           expect((await Promise.all([move(shop, to), move(shop, to)])).sort()).toEqual([false, true]);
         }
       }

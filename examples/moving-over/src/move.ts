@@ -30,15 +30,17 @@ async function tableStock({ transaction, location, levels, orders }: Move): Prom
   return [...new Map([...named, ...stock].map((row) => [row.sku, row])).values()];
 }
 
-/** Holds stay in the ledger when a shop moves back. Those of orders that have been settled since must go. */
+/** Holds stay in the ledger when a shop moves back. Those of orders that have ended since must go. */
 async function copyOrders({ ledger, transaction, location, levels, orders }: Move): Promise<void> {
-  const settled = new Set<string>();
+  const held = new Set<string>();
   for (const { sku } of levels.filter(({ reserved }) => reserved > 0)) {
-    for (const { reservation } of await ledger.holds({ location, sku })) settled.add(reservation);
+    for (const { reservation } of await ledger.holds({ location, sku })) held.add(reservation);
   }
-  for (const { id } of orders) settled.delete(id);
-  for (const id of settled) must(await ledger.release({ reservation: id, location }, { transaction }), id);
-  for (const { id, lines } of orders) {
+  const open = new Set(orders.map(({ id }) => id));
+  for (const id of held) {
+    if (!open.has(id)) must(await ledger.release({ reservation: id, location }, { transaction }), id);
+  }
+  for (const { id, lines } of orders.filter((order) => !held.has(order.id))) {
     // `force`, because the order has been promised, even if the table oversold.
     must(await ledger.reserve({ id, location, lines, ttlMs: null, force: true }, { transaction }), id);
   }
