@@ -229,6 +229,19 @@ describeWith('private mysql', 'mysqlBinlog', () => {
     expect([await rows(), alerts]).toEqual([{ 1: { length: 17_000_000 }, 2: { length: 3 } }, []]);
   });
 
+  it("skips no change if a bundler has renamed the reader's classes, and says so", async () => {
+    const { run, replicate } = await shop(ORDERS);
+    const { rows, errors } = await replicate();
+    const { WriteRows } = await import('../../../node_modules/@vlasky/zongji/lib/rows_event.js');
+    const rename = (value) => void Object.defineProperty(WriteRows, 'name', { value });
+    onTestFinished(() => rename('WriteRows'));
+    rename('WriteRows2');
+    await run("INSERT INTO orders VALUES (1,'a')");
+    await soon(() => expect(errors.join()).toMatch(/bundler/));
+    rename('WriteRows');
+    expect(Object.keys(await rows())).toEqual(['1']);
+  });
+
   it('counts an XA transaction only once it commits', async () => {
     const { run, replicate } = await shop(ORDERS);
     const { rows, alerts } = await replicate();

@@ -16,6 +16,20 @@ const UNREAD_EVENTS: Readonly<Record<number, string>> = {
   18: 'a session logged LOAD DATA as a statement',
   26: 'the server noted that changes are missing from its log',
 };
+/** The reader tells events apart by the names of its classes, which a host's bundler may change. */
+const CLASS_NAMES: Readonly<Record<number, string>> = {
+  2: 'Query',
+  16: 'Xid',
+  19: 'TableMap',
+  30: 'WriteRows',
+  31: 'UpdateRows',
+  32: 'DeleteRows',
+  33: 'Gtid',
+  34: 'AnonymousGtid',
+  38: 'XaPrepare',
+};
+const RENAMED =
+  "a bundler has renamed the binlog reader's classes: have it keep names, or leave kucun out of the bundle";
 
 interface Link extends EventEmitter {
   query(sql: string, done: (error: unknown) => void): void;
@@ -56,6 +70,8 @@ class Tail {
   readonly #transactions: Transactions;
   readonly #silence: NodeJS.Timeout;
   #paused = false;
+  /** Of the packet that is being read. */
+  #eventType = 0;
   #failure: unknown;
   #onNews: (() => void) | undefined;
 
@@ -130,11 +146,10 @@ class Tail {
     const [read, tableMaps] = [dump.binlogData, new TableMaps()];
     const checksumBytes = this.#reader.useChecksum ? 4 : 0;
     const accept = (event: LogEvent): void => this.#accept(event);
-    const transactions = this.#transactions;
+    const screen = (packet: Packet): void => this.#screen(packet);
     this.#reader.on('binlog', (event: LogEvent) => event.tableName !== undefined && tableMaps.remember(event));
     dump.binlogData = function (packet: Packet, link: Link): unknown {
-      const unread = UNREAD_EVENTS[eventTypeOf(packet)];
-      if (unread) transactions.giveUp(unread);
+      screen(packet);
       const known = framingOf(packet, checksumBytes) ?? tableMaps.recall(packet, checksumBytes);
       if (!known) return read.call(this, packet, link);
       accept(known);
@@ -142,7 +157,16 @@ class Tail {
     };
   }
 
+  #screen(packet: Packet): void {
+    this.#eventType = eventTypeOf(packet);
+    const unread = UNREAD_EVENTS[this.#eventType];
+    if (unread) this.#transactions.giveUp(unread);
+  }
+
   #accept(event: LogEvent): void {
+    const className = CLASS_NAMES[this.#eventType];
+    if (className && className !== event.getTypeName()) this.#fail(new Error(RENAMED));
+    if (this.#failure) return;
     try {
       this.#transactions.accept(event);
     } catch (error) {
