@@ -1,10 +1,10 @@
-// npm run chaos -- [--short] [--seed N] [--faults N] [--commands N] [--minutes N] [--without GUARD] [--judge DIRECTORY]
+// npm run chaos -- [--short | --light] [--seed N] [--faults N] [--commands N] [--minutes N] [--without GUARD] [--judge DIRECTORY]
 import { randomInt } from 'node:crypto';
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { FULL, runChaos, SHORT } from './chaos.ts';
+import { FULL, LIGHT, runChaos, SHORT } from './chaos.ts';
 import { judge, type Verdict } from './checker/judge.ts';
 import { printRecoveries, printVerdict } from './report.ts';
 import { GUARDS } from './rig/guards.ts';
@@ -13,6 +13,7 @@ const text = { type: 'string' } as const;
 const { values } = parseArgs({
   options: {
     short: { type: 'boolean' },
+    light: { type: 'boolean' },
     seed: text,
     faults: text,
     commands: text,
@@ -26,18 +27,26 @@ if (values.without !== undefined && !without) throw new Error(`The guards are ${
 const directory = values.judge ?? mkdtempSync(join(tmpdir(), 'kucun-chaos-'));
 
 function run(): Promise<Verdict> {
-  const form = values.short || without ? SHORT : FULL;
+  const guarded = without && {
+    ...SHORT,
+    without,
+    deck: without.deck,
+    pairsPercent: 0,
+    faults: 10,
+    commands: 0,
+    patienceMs: 10_000,
+  };
+  const form = guarded ?? (values.short ? SHORT : values.light ? LIGHT : FULL);
   const seed = Number(values.seed ?? randomInt(10_000));
   console.log(`Seed ${seed}. The evidence stays in ${directory}.`);
   return runChaos({
     ...form,
-    ...(without && { without, patienceMs: 10_000 }),
     seed,
     directory,
     faults: Number(values.faults ?? form.faults),
     commands: Number(values.commands ?? form.commands),
     minutesMax: Number(values.minutes ?? form.minutesMax),
-    searchUrl: form.brief ? process.env.KUCUN_TEST_SEARCH_URL : undefined,
+    searchUrl: form === FULL ? undefined : process.env.KUCUN_TEST_SEARCH_URL,
     log: console.log,
   });
 }

@@ -13,7 +13,10 @@ export interface Score {
   commands: number;
   /** It then ends with what it has, and is judged as usual. */
   minutesMax: number;
-  /** Whether each kind comes once, for a moment, with no wait for the copies. */
+  /** The kinds of one pass through the deck. Default: each as often as its weight. */
+  deck?: readonly string[];
+  pairsPercent: number;
+  /** Whether faults last only a moment, and the next does not wait for the slower copies. */
   brief: boolean;
   log(line: string): void;
 }
@@ -68,8 +71,8 @@ export class Conductor {
   }
 
   /** Then faults come in pairs, and the next does not wait for the slower copies. */
-  #isHurried(): boolean {
-    return this.#score.brief || this.#timeUsed() > 0.05 + (0.9 * this.#faults) / this.#score.faults;
+  #isLate(): boolean {
+    return this.#timeUsed() > 0.05 + (0.9 * this.#faults) / this.#score.faults;
   }
 
   /** Spreads the faults over the commands or, if those come too slowly, over the time. */
@@ -100,7 +103,7 @@ export class Conductor {
     const startedAt = Date.now();
     const kinds = endsOutage ? [await this.#reconnectSearch()] : await this.#strikeSome();
     const lastedMs = Date.now() - startedAt;
-    const skipped: Measure[] = this.#isHurried() ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
+    const skipped: Measure[] = brief || this.#isLate() ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
     const recovery = await this.#stopwatch.time(MEASURES.filter((measure) => !skipped.includes(measure)));
     this.#rig.record('rounds', { kinds, lastedMs, recovery } satisfies Round);
     const seconds = Math.round((Date.now() - this.#rig.posting.startedAt) / 1000);
@@ -110,7 +113,9 @@ export class Conductor {
 
   async #strikeSome(): Promise<string[]> {
     const first = this.#draw();
-    const kinds = this.#random.chance(this.#isHurried() ? 100 : 35) ? [first, this.#draw(first)] : [first];
+    const kinds = this.#random.chance(this.#isLate() ? 100 : this.#score.pairsPercent)
+      ? [first, this.#draw(first)]
+      : [first];
     const lastsMs = this.#score.brief ? 600 : this.#random.chance(6) ? LONG_MS : this.#random.between(200, 2000);
     await Promise.all(kinds.map((kind) => this.#strike(kind, lastsMs)));
     return kinds.map(({ name }) => name);
@@ -121,7 +126,8 @@ export class Conductor {
       target !== beside?.target && !(this.#restart && target === 'search');
     if (!this.#deck.some(fits)) {
       const kinds = FAULTS.filter(({ name }) => name !== 'search paused' || this.#rig.servers.search);
-      const cards = kinds.flatMap((kind) => new Array<FaultKind>(this.#score.brief ? 1 : kind.weight).fill(kind));
+      const copiesOf = ({ name, weight }: FaultKind): number => Number(this.#score.deck?.includes(name) ?? weight);
+      const cards = kinds.flatMap((kind) => new Array<FaultKind>(copiesOf(kind)).fill(kind));
       while (cards.length > 0) this.#deck.push(...cards.splice(this.#random.between(0, cards.length - 1), 1));
     }
     return this.#deck.splice(this.#deck.findIndex(fits), 1)[0] as FaultKind;
