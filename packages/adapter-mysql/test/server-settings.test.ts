@@ -46,6 +46,23 @@ describeWith('private mysql', 'a user with few rights, on a server with small pa
     expect(await ledger.verify()).toMatchObject({ ok: true });
   });
 
+  test('reads in parts what is too long for one statement, and costs no neighbour or host its connection', async () => {
+    const lines = Array.from({ length: 3000 }, (_, n) => ({ sku: `${n}`.padEnd(255, '茶'), quantity: 1 }));
+    await ledger.receive(command('last', lines.slice(-1)));
+    const [levels, ...holds] = await Promise.all([
+      ledger.levels(lines.map(({ sku }) => ({ location: 'shop', sku }))),
+      ...lines.slice(0, 1000).map(({ sku }) => ledger.reservation({ location: 'shop', reservation: sku })),
+    ]);
+    expect([levels.findIndex(({ onHand }) => onHand === 1), holds.filter(Boolean)]).toEqual([2999, []]);
+    const both = [command('long', lines), command('short', [{ sku: 'N', quantity: 1 }])];
+    expect(await Promise.all(both.map((one) => outcome(ledger.receive(one))))).toEqual(['INVALID_INPUT', 'ok']);
+    const transaction = await pool.getConnection();
+    await transaction.beginTransaction();
+    expect(await outcome(ledger.receive(both[0], { transaction }))).toBe('INVALID_INPUT');
+    await transaction.commit();
+    transaction.release();
+  });
+
   test('gives not even a refusal while it is read-only, as a replica is', async () => {
     // From now on orders for this level are first tried with a plain read, which a replica would answer.
     expect(await outcome(ledger.reserve(command('order')))).toBe('insufficient');

@@ -153,7 +153,7 @@ export async function commitBatch(
   if (draft.postings.length === 0) {
     await session.run('ROLLBACK');
   } else {
-    await writeDraft(session, tables, state, draft, context.packetBytesMax);
+    await writeDraft(session, tables, state, draft);
     for (const [location, postings] of groupBy(
       state.handed.size > 0 ? draft.postings : [],
       ({ location }) => location,

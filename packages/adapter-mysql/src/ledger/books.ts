@@ -50,8 +50,7 @@ async function* allPostings(
 export function auditBooks<Result>(context: Context, work: (books: Books) => Promise<Result>): Promise<Result> {
   const { tables } = context;
   return context.database.withConnection(async (connection) => {
-    const session = ownSession(connection);
-    if (!context.checked) await context.check(session);
+    const session = await context.vetted(ownSession(connection));
     await session.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
     await session.run('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY');
     const result = await work({

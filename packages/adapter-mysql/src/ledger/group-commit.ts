@@ -1,24 +1,19 @@
 import { isKucunError } from '@kucun/core';
-import { type Applied, chunks, invalidInput, type Operation, overloaded, type Verdict } from '@kucun/core/adapter';
+import { type Applied, chunks, type Operation, overloaded, type Verdict } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { type Failure, failureOf, unavailable } from '../database/errors.ts';
 import { commitBatch, Habits, screenBatch } from './batch.ts';
-import type { Context } from './context.ts';
+import { type Context, TooLarge } from './context.ts';
 import { type Job, Lane } from './lane.ts';
 import { Lease } from './lease.ts';
 import { findObstacles, waitFor } from './locks.ts';
 import type { Session } from './session.ts';
 import { splitBatch } from './split.ts';
 import { KEYS_PER_SELECT } from './state.ts';
-import { TooLarge } from './write.ts';
 
 const SHORT_LEVELS_MAX = 10_000;
 const OBSTACLE_WAIT_MS = 250;
 const RETRIED: ReadonlySet<Failure> = new Set(['deadlock', 'guard', 'connection']);
-
-export function tooLargeForServer(): Error {
-  return invalidInput("The command is too large for the server's max_allowed_packet. Split it, or raise that setting.");
-}
 
 function operationsOf(jobs: readonly Job[]): Operation[] {
   return jobs.map(({ operation }) => operation);
@@ -77,10 +72,7 @@ export class GroupCommit {
     if (jobs.length === 0) return;
     const pending: Pending = { jobs };
     const tryOnce = (): Promise<void> =>
-      lease.use(async (session) => {
-        if (!this.#context.checked) await this.#context.check(session);
-        await attempt.call(this, session, pending);
-      });
+      lease.use(async (session) => attempt.call(this, await this.#context.vetted(session), pending));
     const shouldRetry = ({ error }: { error: Error }): boolean => {
       if (failureOf(error) === 'guard') this.#habits.readsRecordsFirst.start();
       return RETRIED.has(failureOf(error));
@@ -96,7 +88,7 @@ export class GroupCommit {
   }
 
   #fail(jobs: readonly Job[], cause: unknown): void {
-    const error = cause instanceof TooLarge ? tooLargeForServer() : unavailable(cause);
+    const error = unavailable(cause);
     for (const job of jobs) job.reject(error);
     // Those behind have waited through an outage already, and each batch of them would wait through it again.
     const outage = isKucunError(error, 'UNAVAILABLE') && !['deadlock', 'guard', 'locked'].includes(failureOf(cause));

@@ -18,14 +18,14 @@ import pRetry from 'p-retry';
 import { failureOf, unavailable } from '../database/errors.ts';
 import { literal, NOW_MS } from '../database/sql.ts';
 import { decideLocked, Habits } from './batch.ts';
-import type { Context } from './context.ts';
+import { type Context, TooLarge } from './context.ts';
 import { firstPage } from './journal.ts';
 import { Lease } from './lease.ts';
 import { Fields } from './rows.ts';
 import type { Session } from './session.ts';
 import { byName, readState } from './state.ts';
 import { gateOf } from './tables.ts';
-import { markStale, TooLarge, writeDraft } from './write.ts';
+import { markStale, writeDraft } from './write.ts';
 
 const COLUMNS = 'epoch,state,drained,mark,name';
 const RECENT_BATCHES_MAX = 5000;
@@ -99,7 +99,7 @@ export class MysqlHandovers implements Handovers {
       try {
         return await this.#transact((session) => this.#absorb(session, from, to, chunks(postings, size)));
       } catch (error) {
-        if (!((error as Error).cause instanceof TooLarge)) throw error;
+        if (!(error instanceof TooLarge)) throw error;
         if (size <= 1)
           throw unavailable(new Error('a command is too large for max_allowed_packet; raise it and restart'));
       }
@@ -183,12 +183,12 @@ export class MysqlHandovers implements Handovers {
 
   /** Whether each was written. */
   async #post(session: Session, location: string, operations: readonly Operation[]): Promise<boolean[]> {
-    const { tables, packetBytesMax } = this.#context;
+    const { tables } = this.#context;
     const levels = distinct(operations, levelsOf);
     const state = await readState(session, tables, { locations: [location], levels, lock: true });
     state.handed.clear();
     const { draft, verdicts } = await decideLocked(session, tables, state, operations, this.#habits);
-    if (draft.postings.length > 0) await writeDraft(session, tables, state, draft, packetBytesMax);
+    if (draft.postings.length > 0) await writeDraft(session, tables, state, draft);
     return verdicts.map(({ posting }) => posting !== undefined);
   }
 
@@ -201,8 +201,7 @@ export class MysqlHandovers implements Handovers {
   async #transact<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
     const attempt = (): Promise<Result> =>
       this.#lease.use(async (session) => {
-        if (!this.#context.checked) await this.#context.check(session);
-        const result = await work(session);
+        const result = await work(await this.#context.vetted(session));
         await session.run('COMMIT');
         return result;
       });

@@ -15,11 +15,10 @@ import { literal, literals } from '../database/sql.ts';
 import { decideAll } from './batch.ts';
 import type { CommitWatch } from './commit-watch.ts';
 import type { Context } from './context.ts';
-import { tooLargeForServer } from './group-commit.ts';
 import { hostSession, type Session } from './session.ts';
 import { byteOrder, KEYS_PER_SELECT, readState, type State, type StateQuery } from './state.ts';
 import { Tripwire } from './tripwire.ts';
-import { TooLarge, writePostingsFenced, writeRecordsFenced } from './write.ts';
+import { writePostingsFenced, writeRecordsFenced } from './write.ts';
 
 const SAVEPOINT = 'kucun';
 
@@ -90,8 +89,7 @@ export class HostTransactions {
   async read<Result>(transaction: HostTransaction, work: (session: Session) => Promise<Result>): Promise<Result> {
     const session = hostSession(transaction, this.#context.database.timeoutMs);
     try {
-      if (!this.#context.checked) await this.#context.check(session);
-      return await work(session);
+      return await work(await this.#context.vetted(session));
     } catch (error) {
       throw ['deadlock', 'connection'].includes(failureOf(error)) ? aborted(error) : unavailable(error);
     }
@@ -143,7 +141,6 @@ export class HostTransactions {
         this.#lost.add(connection);
         throw aborted(error);
       }
-      if (error instanceof TooLarge) throw tooLargeForServer();
       throw unavailable(error);
     }
   }
@@ -154,14 +151,14 @@ export class HostTransactions {
     { afterCommit }: JoinedTransaction,
     tripwire: Tripwire,
   ): Promise<{ verdict: Verdict; hasDue: boolean }> {
-    const { tables, packetBytesMax } = this.#context;
+    const { tables } = this.#context;
     const { state, draft, verdict } = await this.#decideAndRecord(session, operation, tripwire);
     const unused = operation.levels.filter((key) => state.levels.get(key)?.version === 0 && !draft.levels.has(key));
     await dropClaims(session, tables.levels, unused);
     if (verdict.short) await readState(session, tables, { due: true }, state);
     const { posting } = verdict;
     if (posting) {
-      const batch = await writePostingsFenced(session, tables, state, draft, packetBytesMax, tripwire);
+      const batch = await writePostingsFenced(session, tables, state, draft, tripwire);
       if (afterCommit) this.#watch.add(batch, () => afterCommit(posting));
     }
     await tripwire.remove(posting && state.insertId);
@@ -170,7 +167,7 @@ export class HostTransactions {
 
   /** A new id is not read first, since its write fails if it is used. Any other record is locked and read. */
   async #decideAndRecord(session: Session, operation: Operation, tripwire: Tripwire): Promise<Outcome> {
-    const { tables, packetBytesMax } = this.#context;
+    const { tables } = this.#context;
     const { location, levels, records, assumed } = operation;
     const readLocked = async (query: StateQuery, earlier?: State): Promise<State> => {
       await claim(session, tables.records, query.records ?? []);
@@ -179,7 +176,7 @@ export class HostTransactions {
       return state;
     };
     const write = ({ state, draft }: Outcome): Promise<void> =>
-      writeRecordsFenced(session, tables, state, draft, packetBytesMax, tripwire);
+      writeRecordsFenced(session, tables, state, draft, tripwire);
 
     await claim(session, tables.levels, levels);
     const looksNew = records.length === 1 && assumed !== undefined && assumed[0] === undefined;

@@ -15,8 +15,9 @@ import {
 import { literal } from '../database/sql.ts';
 import type { Context } from './context.ts';
 import { MysqlPast } from './past.ts';
+import { readLevels } from './reads.ts';
 import { Fields } from './rows.ts';
-import { byName, readState } from './state.ts';
+import { byName } from './state.ts';
 import { shelvesOf } from './tables.ts';
 
 const PLACED_AT_ONCE = 500;
@@ -81,7 +82,7 @@ export class MysqlJournal implements StoreJournal {
     this.#context = context;
     this.past = new MysqlPast(context, this);
     this.#links = new Batcher(async (keys) => {
-      const { levels } = await readState(context.pooled, context.tables, { levels: [...new Set(keys)] });
+      const levels = await readLevels(context.pooled, context.tables, keys);
       return keys.map((key) => levels.get(key)?.link ?? 0);
     }, limits);
     this.#batches = new Batcher((batches) => this.#readBatches(batches), limits);

@@ -20,14 +20,13 @@ import { Database, type MysqlOptions } from '../database/database.ts';
 import type { Migratable, SchemaStatus } from '../database/schema.ts';
 import { auditBooks } from './books.ts';
 import { CommitWatch } from './commit-watch.ts';
-import { Context } from './context.ts';
+import { Context, inFittingParts } from './context.ts';
 import { GroupCommit } from './group-commit.ts';
 import { MysqlHandovers } from './handovers.ts';
 import { HostTransactions } from './host-transaction.ts';
 import { MysqlJournal } from './journal.ts';
-import { dueRecords, findRecords, recordsByPrefix, scanLevels, scanRecords } from './reads.ts';
+import { dueRecords, findRecords, readLevels, recordsByPrefix, scanLevels, scanRecords } from './reads.ts';
 import type { Session } from './session.ts';
-import { readState } from './state.ts';
 
 export interface MysqlStoreOptions extends MysqlOptions {
   /** How many commands may wait for a batch before the next is `OVERLOADED`. Default 100,000. */
@@ -57,7 +56,10 @@ class Store implements MysqlStore {
     this.#watch = new CommitWatch(context);
     this.#hosts = new HostTransactions(context, this.#watch);
     this.#levelReads = new Batcher((lists) => this.#readLevels(context.pooled, lists), limits);
-    this.#recordReads = new Batcher((queries) => findRecords(context.pooled, context.tables, queries), limits);
+    this.#recordReads = new Batcher(
+      (queries) => inFittingParts(queries, (some) => findRecords(context.pooled, context.tables, some)),
+      limits,
+    );
   }
 
   apply<Result>(operation: Operation<Result>, joined?: JoinedTransaction): Promise<Applied<Result>> {
@@ -130,7 +132,7 @@ class Store implements MysqlStore {
   }
 
   async #readLevels(session: Session, lists: readonly (readonly string[])[]): Promise<LevelState[][]> {
-    const { levels } = await readState(session, this.#context.tables, { levels: [...new Set(lists.flat())] });
+    const levels = await readLevels(session, this.#context.tables, lists.flat());
     return lists.map((keys) => keys.map((key) => levels.get(key) ?? UNSEEN_LEVEL));
   }
 }

@@ -9,9 +9,10 @@ import {
 } from '@kucun/core/adapter';
 import { literal, NOW_MS, startsWith } from '../database/sql.ts';
 import { withBodies } from './archived-records.ts';
+import { inFittingParts } from './context.ts';
 import { Fields, LEVEL_COLUMNS, RECORD_COLUMNS, readLevel, readRecord } from './rows.ts';
 import type { Session } from './session.ts';
-import { readState } from './state.ts';
+import { readState, State } from './state.ts';
 import type { Tables } from './tables.ts';
 
 /** The server tests each row that it finds against every range, so a statement's cost grows with the square of this. */
@@ -26,6 +27,12 @@ async function selectRecords(session: Session, tables: Tables, from: string, loc
   const rows = await session.select(`SELECT ${session.pack(RECORD_COLUMNS)} ${from}${locking}`);
   const records = rows.map((row) => readRecord(new Fields(row)));
   return withBodies(session, tables, records, locking !== '');
+}
+
+export async function readLevels(session: Session, tables: Tables, keys: readonly string[]): Promise<State['levels']> {
+  const state = new State();
+  await inFittingParts([...new Set(keys)], async (levels) => [await readState(session, tables, { levels }, state)]);
+  return state.levels;
 }
 
 export async function scanLevels(session: Session, tables: Tables, range: KeyRange): Promise<StoredLevel[]> {

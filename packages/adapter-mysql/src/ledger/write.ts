@@ -14,9 +14,6 @@ import { KEYS_PER_SELECT, type State } from './state.ts';
 import type { Tables } from './tables.ts';
 import type { Tripwire } from './tripwire.ts';
 
-/** A statement would pass the server's `max_allowed_packet`. Nothing of it was sent. */
-export class TooLarge extends Error {}
-
 interface Statement {
   readonly sql: string;
   /** Fewer means that a row which should have been updated was not there. */
@@ -116,14 +113,8 @@ function* statementsOf(tables: Tables, state: State, draft: Draft): Generator<St
 }
 
 /** Writes a draft's postings, leaving the commit to the caller. */
-export async function writeDraft(
-  session: Session,
-  tables: Tables,
-  state: State,
-  draft: Draft,
-  packetBytesMax: number,
-): Promise<void> {
-  await send(session, statementsOf(tables, state, draft), packetBytesMax);
+export async function writeDraft(session: Session, tables: Tables, state: State, draft: Draft): Promise<void> {
+  await send(session, statementsOf(tables, state, draft));
 }
 
 /** The same where a host's own statements may come between ours: first the records. */
@@ -132,10 +123,9 @@ export async function writeRecordsFenced(
   tables: Tables,
   state: State,
   draft: Draft,
-  packetBytesMax: number,
   tripwire: Tripwire,
 ): Promise<void> {
-  await send(session, recordStatements(tables.records, state, draft, `+${tripwire.zero}`), packetBytesMax);
+  await send(session, recordStatements(tables.records, state, draft, `+${tripwire.zero}`));
 }
 
 /** Then the journal and the levels. Gives the journal batch. */
@@ -144,12 +134,11 @@ export async function writePostingsFenced(
   tables: Tables,
   state: State,
   draft: Draft,
-  packetBytesMax: number,
   tripwire: Tripwire,
 ): Promise<number> {
   const fence = `+${tripwire.zero}`;
   const mark = newMark();
-  const reply = await send(session, [journalStatement(tables.journal, draft, mark + fence)].values(), packetBytesMax);
+  const reply = await send(session, [journalStatement(tables.journal, draft, mark + fence)].values());
   // By now LAST_INSERT_ID() may be the host's.
   const [batch] = reply?.insertId
     ? [reply.insertId]
@@ -157,20 +146,15 @@ export async function writePostingsFenced(
         `SELECT ${session.pack('batch')} FROM ${tables.journal} FORCE INDEX (placed) ` +
           `WHERE last_position=0 AND mark=${mark} ORDER BY batch DESC LIMIT 1`,
       );
-  await send(session, levelStatements(tables.levels, state, draft, `${batch ?? 0}${fence}`), packetBytesMax);
+  await send(session, levelStatements(tables.levels, state, draft, `${batch ?? 0}${fence}`));
   return Number(batch);
 }
 
 /** Gives the last reply. */
-async function send(
-  session: Session,
-  statements: Iterator<Statement, void>,
-  packetBytesMax: number,
-): Promise<Reply | undefined> {
+async function send(session: Session, statements: Iterator<Statement, void>): Promise<Reply | undefined> {
   let reply: Reply | undefined;
   for (let statement = statements.next().value; statement; ) {
     const { sql, affectedRowsMin = 0 } = statement;
-    if (sql.length >= packetBytesMax) throw new TooLarge();
     const running = session.run(sql);
     // The next statement is built while the server works on this one.
     statement = statements.next().value;
