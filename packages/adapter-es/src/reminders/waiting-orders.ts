@@ -50,8 +50,8 @@ class OrderIndex {
     // The next look is the retry.
     this.#cluster = new Cluster({ timeoutMs: TIMEOUT_MS, ...input.object(options, 'The options'), tries: 1 });
     this.#index = checkedIndexName(options.index, 'index');
-    this.#shopField = input.text(options.shopField, 'shopField', input.ID_LENGTH_MAX);
-    this.#timeField = input.text(options.timeField, 'timeField', input.ID_LENGTH_MAX);
+    this.#shopField = input.id(options.shopField, 'shopField');
+    this.#timeField = input.id(options.timeField, 'timeField');
     this.#zone = new TimeZone(options.timeZone ?? 'UTC');
     this.#unconfirmed = checkedFieldValues(options.unconfirmed, 'unconfirmed');
   }

@@ -1,3 +1,4 @@
+import { partitionOf } from '@kucun/core/adapter';
 import type { Database } from '../database/database.ts';
 import type { Migration } from '../database/schema.ts';
 
@@ -52,9 +53,7 @@ export function tablesOf(database: Database): Tables {
 const GATES = 64;
 
 export function gateOf(location: string): number {
-  let hash = 0;
-  for (let index = 0; index < location.length; index++) hash = (hash * 31 + location.charCodeAt(index)) % 65_521;
-  return hash % GATES;
+  return partitionOf(location, GATES);
 }
 
 // Keys are binary, so that no collation folds case or pads spaces. Quantities are thousandths.

@@ -98,9 +98,7 @@ export abstract class TierStore implements LedgerStore {
     const location = input.name(input.object(query, 'The query').location, 'location');
     let levels = 0;
     await this.load(location, []);
-    for await (const page of this.tier.levelPages(
-      locationPrefix(input.name(query.owner, 'owner', 'default'), location),
-    )) {
+    for await (const page of this.tier.levelPages(locationPrefix(input.owner(query.owner), location))) {
       await this.load(
         location,
         page.map(({ key }) => key),

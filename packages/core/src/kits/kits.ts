@@ -5,7 +5,7 @@ import * as input from '../ledger/input.ts';
 import { type Heading, posting } from '../ledger/posting.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { membersOf } from '../routing/members.ts';
-import { DEFAULT_OWNER, ownerPrefix, parseRecordKey } from '../store/keys.ts';
+import { ownerPrefix, parseRecordKey } from '../store/keys.ts';
 import type { Decision, LedgerStore, Operation, StoredRecord, View } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { pages } from '../support/pages.ts';
@@ -33,8 +33,8 @@ export interface Kit {
 function headingOf(command: KitQuery & CommandContext): Heading {
   return {
     kind: KIT_KIND,
-    id: input.text(input.object(command, 'The kit').sku, 'sku', input.ID_LENGTH_MAX),
-    owner: input.name(command.owner, 'owner', DEFAULT_OWNER),
+    id: input.id(input.object(command, 'The kit').sku, 'sku'),
+    owner: input.owner(command.owner),
     location: EVERYWHERE,
     notes: input.notes(command, false),
   };

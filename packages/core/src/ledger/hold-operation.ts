@@ -1,6 +1,6 @@
 import { askForKits } from '../kits/question.ts';
 import type { Recipes } from '../kits/recipe.ts';
-import { DEFAULT_OWNER, locationPrefix, parseRecordKey, recordKey, recordPrefix } from '../store/keys.ts';
+import { locationPrefix, parseRecordKey, recordKey, recordPrefix } from '../store/keys.ts';
 import type { Decision, LevelChange, Notes, Operation, RecordQuery, StoredRecord, View } from '../store/port.ts';
 import { type Answer, accepted, type Shortage } from './answers.ts';
 import type { HoldCommand, ReservationQuery } from './commands.ts';
@@ -22,8 +22,8 @@ export function holdAddress(query: ReservationQuery): HoldAddress {
   const { reservation, owner, location } = input.object(query, 'The command');
   return {
     kind: HOLD_KIND,
-    id: input.text(reservation, 'reservation', input.ID_LENGTH_MAX),
-    owner: input.name(owner, 'owner', DEFAULT_OWNER),
+    id: input.id(reservation, 'reservation'),
+    owner: input.owner(owner),
     location: location === undefined ? undefined : input.name(location, 'location'),
   };
 }
@@ -74,7 +74,7 @@ export function holdStep(
   rule: HoldRule,
 ): HoldStep {
   const { address, needsId, forced = false } = options;
-  const id = needsId || command.id !== undefined ? input.text(command.id, 'id', input.ID_LENGTH_MAX) : undefined;
+  const id = needsId || command.id !== undefined ? input.id(command.id, 'id') : undefined;
   const notes = input.notes(command, forced);
   const named = address.kind === HOLD_KIND ? { reservation: address.id } : { deduct: address.id };
   return { kind, address, id, notes: id === undefined ? notes : { ...notes, ...named }, rule };

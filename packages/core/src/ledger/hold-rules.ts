@@ -198,7 +198,7 @@ function saleAddress(command: RefundCommand): HoldAddress {
   if (deduct === undefined) return holdAddress({ ...command, reservation: reservation as string });
   if (reservation !== undefined) throw invalidInput('Name a reservation or a deduct, not both.');
   return {
-    ...holdAddress({ ...command, reservation: input.text(deduct, 'deduct', input.ID_LENGTH_MAX) }),
+    ...holdAddress({ ...command, reservation: input.id(deduct, 'deduct') }),
     kind: DEDUCT_KIND,
   };
 }

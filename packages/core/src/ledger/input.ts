@@ -1,7 +1,7 @@
 import { DEFAULT_OWNER, itemKey, locationPrefix, parseItemKey, SALEABLE, STANDARD } from '../store/keys.ts';
 import type { Notes } from '../store/port.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
-import { DURATION_MS_MAX, each, expected, ID_LENGTH_MAX, name, object, shown, text } from '../support/input.ts';
+import { DURATION_MS_MAX, each, expected, id, name, object, shown } from '../support/input.ts';
 import { NESTING_MAX, nestsTooDeep } from '../support/nesting.ts';
 import type { CallOptions, CommandContext, HostTransaction, Item, Line } from './commands.ts';
 import { QUANTITY_MAX, SCALED_MAX, toScaled } from './quantity.ts';
@@ -40,7 +40,7 @@ export function quantity(value: unknown, field: string, sign: Sign): number {
 
 export function item({ sku, grade, type, status }: Item): string {
   return itemKey(
-    text(sku, 'sku', ID_LENGTH_MAX),
+    id(sku, 'sku'),
     name(grade, 'grade', STANDARD),
     name(type, 'type', STANDARD),
     name(status, 'status', SALEABLE),
@@ -52,9 +52,12 @@ export function saleableItem(line: Item): string {
   throw expected('status', `"${SALEABLE}" for stock that is held or sold`, line.status);
 }
 
+export function owner(value: unknown): string {
+  return name(value, 'owner', DEFAULT_OWNER);
+}
+
 export function level(query: LevelQuery): string {
-  const { owner, location } = object(query, 'The level');
-  return locationPrefix(name(owner, 'owner', DEFAULT_OWNER), name(location, 'location')) + item(query);
+  return locationPrefix(owner(object(query, 'The level').owner), name(query.location, 'location')) + item(query);
 }
 
 /** Sums lines by item, in the order of first mention. */
@@ -103,10 +106,10 @@ export function notes(command: CommandContext & { reason?: string }, forced: boo
   const { actor, channel, meta, reason } = command;
   if (actor === undefined && channel === undefined && meta === undefined && reason === undefined && !forced) return;
   const checked: Notes = {};
-  if (actor !== undefined) checked.actor = text(actor, 'actor', ID_LENGTH_MAX);
+  if (actor !== undefined) checked.actor = id(actor, 'actor');
   if (channel !== undefined) checked.channel = name(channel, 'channel');
   if (meta !== undefined) checked.meta = metaJson(meta);
-  if (reason !== undefined) checked.reason = text(reason, 'reason', ID_LENGTH_MAX);
+  if (reason !== undefined) checked.reason = id(reason, 'reason');
   if (forced) checked.forced = true;
   return checked;
 }

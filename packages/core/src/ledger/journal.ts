@@ -99,7 +99,7 @@ export class Journal {
 
   /** A named place. Nothing is archived past it, so `remove()` one that is no longer read. */
   reader(name: string): JournalReader {
-    input.text(name, 'The name of a reader', input.ID_LENGTH_MAX);
+    input.id(name, 'The name of a reader');
     return {
       cursor: () => this.#calls.run(() => this.#journal.loadCursor(name)),
       save: (cursor) =>

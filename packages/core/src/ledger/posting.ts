@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { KitQuestion } from '../kits/question.ts';
-import { DEFAULT_OWNER, locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
+import { locationPrefix, parseItemKey, parseLevelKey, recordKey } from '../store/keys.ts';
 import type {
   Decision,
   LevelChange,
@@ -33,8 +33,8 @@ export interface Heading {
 export function headingOf(kind: EntryKind, command: Omit<StockCommand, 'lines'>, forced = false): Heading {
   return {
     kind,
-    id: input.text(input.object(command, 'The command').id, 'id', input.ID_LENGTH_MAX),
-    owner: input.name(command.owner, 'owner', DEFAULT_OWNER),
+    id: input.id(input.object(command, 'The command').id, 'id'),
+    owner: input.owner(command.owner),
     location: input.name(command.location, 'location'),
     notes: input.notes(command, forced),
   };

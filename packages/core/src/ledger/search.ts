@@ -1,5 +1,5 @@
 import { membersOf } from '../routing/members.ts';
-import { behind, DEFAULT_OWNER, locationPart, ownerPrefix, parseLevelKey, partPrefix } from '../store/keys.ts';
+import { behind, locationPart, ownerPrefix, parseLevelKey, partPrefix } from '../store/keys.ts';
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { HOLD_KIND, isWithdrawn, toReservation } from './hold.ts';
 import * as input from './input.ts';
@@ -70,7 +70,7 @@ export async function searchReservations(
   store: LedgerStore,
   { id = '', owner, after, limit }: { id?: string; owner?: string; after?: string; limit: number },
 ): Promise<Found<Reservation>> {
-  const prefix = `${HOLD_KIND}|${ownerPrefix(input.name(owner, 'owner', DEFAULT_OWNER))}${partPrefix(id)}`;
+  const prefix = `${HOLD_KIND}|${ownerPrefix(input.owner(owner))}${partPrefix(id)}`;
   const records = await store.scanRecords({ prefix, after, limit: limit + 1 });
   const kept = records.slice(0, limit).filter((record) => !isWithdrawn(record));
   return { rows: kept.map(toReservation), next: records.length > limit ? records[limit - 1]?.key : undefined };

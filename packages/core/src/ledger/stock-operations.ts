@@ -53,7 +53,7 @@ export function receive(command: ReceiveCommand): Operation<Outcome> {
 
 export function adjust(command: AdjustCommand): Operation<Outcome> {
   const heading = headingOf('adjust', command);
-  input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
+  input.id(command.reason, 'reason');
   const lines = atLocation(heading, input.lines(command.lines, 'other than 0'));
   return once(heading, fingerprint(heading.notes, lines), shift(heading, lines, onHandOf));
 }

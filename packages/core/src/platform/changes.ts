@@ -46,10 +46,6 @@ export function checkedValue(operation: Operation, value: unknown): Value {
   throw input.expected(VALUE_FIELDS[operation], operation === 'listing' ? 'true or false' : 'a number', value);
 }
 
-export function checkedCode(value: unknown, field: string): string {
-  return input.text(value, field, input.ID_LENGTH_MAX);
-}
-
 export function requireOnce(seen: Set<string>, itemId: string): void {
   if (seen.has(itemId)) throw invalidInput(`itemId ${JSON.stringify(itemId)} is given twice.`);
   seen.add(itemId);
@@ -59,10 +55,10 @@ export function checkedChanges(operation: Operation, items: readonly ItemIds[], 
   const changes: Change[] = [];
   const seen = new Set<string>();
   input.each(items, 'items', (item) => {
-    const itemId = checkedCode(item.itemId, 'itemId');
+    const itemId = input.id(item.itemId, 'itemId');
     requireOnce(seen, itemId);
     const value = fixed ?? checkedValue(operation, Reflect.get(item, VALUE_FIELDS[operation]));
-    changes.push({ itemId, productId: checkedCode(item.productId ?? itemId, 'productId'), value });
+    changes.push({ itemId, productId: input.id(item.productId ?? itemId, 'productId'), value });
   });
   return changes;
 }

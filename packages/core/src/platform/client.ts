@@ -1,7 +1,7 @@
 import * as input from '../support/input.ts';
 import { memoryTasks } from '../tasks/memory-tasks.ts';
 import { cataloguePages } from './catalogue.ts';
-import { checkedChanges, checkedCode, type ItemIds } from './changes.ts';
+import { checkedChanges, type ItemIds } from './changes.ts';
 import { Gateway, type Surroundings } from './gateway.ts';
 import { checkedEndpoint } from './mappings.ts';
 import { checkedTries, type PlatformOptions, settingsOf } from './options.ts';
@@ -106,8 +106,8 @@ export class PlatformClient {
 
   /** Every item of a shop, read a page at a time. */
   async *catalogue(query: CatalogueQuery, options: TryOptions = {}): AsyncGenerator<ShelfItem> {
-    checkedCode(input.object(query, 'The query').shop, 'shop');
-    if (query.platformShopId !== undefined) checkedCode(query.platformShopId, 'platformShopId');
+    input.id(input.object(query, 'The query').shop, 'shop');
+    if (query.platformShopId !== undefined) input.id(query.platformShopId, 'platformShopId');
     input.flag(query.stockOnly, 'stockOnly');
     const caller = this.#gateway.caller({ tries: triesOf(options) });
     for await (const page of cataloguePages(this.#gateway.protocol, caller, query)) yield* page;
@@ -116,7 +116,7 @@ export class PlatformClient {
   /** Any other endpoint, signed and within the quota. It may not be safe to repeat, so by default it has one try. */
   async call<Data = unknown>(call: Call, options: TryOptions = {}): Promise<Data> {
     const { endpoint, shop, method = 'POST', params = {} } = input.object(call, 'The call');
-    if (shop !== undefined) checkedCode(shop, 'shop');
+    if (shop !== undefined) input.id(shop, 'shop');
     if (method !== 'GET' && method !== 'POST') throw input.expected('method', '"GET" or "POST"', method);
     const known = Object.values(this.#gateway.mappings).find((mapping) => mapping.endpoint === endpoint);
     const mapping = { endpoint: checkedEndpoint(endpoint, 'endpoint'), rateLimit: known?.rateLimit, fields: {} };
@@ -125,7 +125,7 @@ export class PlatformClient {
   }
 
   async #send(operation: Operation, call: ShopItems, options: TryOptions = {}, fixed?: Value): Promise<SendResult> {
-    const shop = checkedCode(input.object(call, 'The call').shop, 'shop');
+    const shop = input.id(input.object(call, 'The call').shop, 'shop');
     const parcels = checkedChanges(operation, call.items, fixed).map(parcelOf);
     const tries = triesOf(options);
     const keyOf = ({ itemId }: Parcel): string => JSON.stringify([operation, shop, itemId]);

@@ -70,7 +70,7 @@ export interface Queue {
   removeTopic(topic: string): Promise<void>;
 }
 
-/** FNV-1a over UTF-16 units. It must never change, or keys would change partitions during an upgrade. */
+/** FNV-1a over UTF-16 units. It must never change, or an upgrade would move keys to other partitions and shards. */
 export function partitionOf(key: string, partitions: number): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x01000193);

@@ -36,7 +36,7 @@ export interface RemindersEvents {
 }
 
 function checkedShop(shop: unknown): string {
-  return input.text(Number.isSafeInteger(shop) ? String(shop) : shop, 'shop', input.ID_LENGTH_MAX);
+  return input.id(Number.isSafeInteger(shop) ? String(shop) : shop, 'shop');
 }
 
 /** Tells shops of their unconfirmed orders. All polls and subscriptions of a process share one query. */

@@ -23,7 +23,7 @@ export interface Line {
 type Of<Kind> = Extract<Errand, { kind: Kind }>;
 
 /** Carries out one order beside the stream. Each can be killed and taken up again. */
-export class Runner {
+export class ErrandRunner {
   readonly #line: Line;
   readonly #signal: AbortSignal;
   readonly #save: (errand: Errand) => Promise<void>;

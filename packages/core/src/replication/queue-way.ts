@@ -151,9 +151,7 @@ async function write(lane: Lane, deliveries: readonly Delivery[]): Promise<void>
 
 /** Writes the rows, has what was lost before them sent again, and notes how far each partition has come. */
 async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<void> {
-  const reading = lane.records.receipts();
-  await allEnded([write(lane, deliveries), reading]);
-  const saved = await reading;
+  const [, saved] = await allEnded([write(lane, deliveries), lane.records.receipts()]);
   const receipts = new Map<number, Receipt>();
   for (const { partition, envelopes } of deliveries) {
     let seen: Receipt = receipts.get(partition) ?? saved[partition] ?? { stamp: 0 };

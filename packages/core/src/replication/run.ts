@@ -5,7 +5,7 @@ import { sharedRuns } from '../support/batcher.ts';
 import { isKucunError } from '../support/errors.ts';
 import { onAbort } from '../support/waiting.ts';
 import type { Lease } from '../tasks/lease.ts';
-import { type Line, Runner } from './errands.ts';
+import { ErrandRunner, type Line } from './errands.ts';
 import type { Lane } from './lane.ts';
 import { opening, orderCopy } from './opening.ts';
 import { Outbox, type Outlet } from './outbox.ts';
@@ -175,7 +175,7 @@ export class Run {
       await this.#saves.call();
       await this.#line.lane.records.advance(key, order.token, errand, this.#lease);
     };
-    const runner = new Runner(this.#line, withdrawn.signal, save);
+    const runner = new ErrandRunner(this.#line, withdrawn.signal, save);
     const work = this.#throughOutages(() => runner.run(order), withdrawn.signal).then(() => save(undefined));
     this.#spawn(work, withdrawn.signal);
     return withdrawn;

@@ -29,11 +29,19 @@ export async function takesPart(store: LedgerStore, transaction: HostTransaction
   return (await store.identity?.(transaction)) === (await identityOf(store));
 }
 
+/** A read of another database goes on outside the transaction. */
+export async function transactionOn(
+  store: LedgerStore,
+  transaction: HostTransaction | undefined,
+): Promise<HostTransaction | undefined> {
+  return transaction && (await takesPart(store, transaction)) ? transaction : undefined;
+}
+
 /** The transaction, unless it is on another database than the location's. */
 export async function transactionAt(
   store: LedgerStore,
   location: string,
   transaction: HostTransaction,
 ): Promise<HostTransaction | undefined> {
-  return !store.routing || (await takesPart(store.routing.storeOf(location), transaction)) ? transaction : undefined;
+  return store.routing ? transactionOn(store.routing.storeOf(location), transaction) : transaction;
 }

@@ -22,7 +22,7 @@ import { invalidInput } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { groupBy } from '../support/pages.ts';
 import { allEnded } from '../support/waiting.ts';
-import { identityOf, takesPart } from './members.ts';
+import { identityOf, takesPart, transactionOn } from './members.ts';
 import { RoutedJournal } from './routed-journal.ts';
 
 /** The cursor of the journal names each store. */
@@ -72,7 +72,7 @@ class RoutedStore implements LedgerStore {
     const reads = [...byStore].map(async ([store, places]) => {
       const found = await store.levels(
         places.map((place) => keys[place] as string),
-        await within(store, transaction),
+        await transactionOn(store, transaction),
       );
       for (const [index, place] of places.entries()) levels[place] = found[index] as LevelState;
     });
@@ -83,7 +83,7 @@ class RoutedStore implements LedgerStore {
   async findRecords(query: RecordQuery, transaction?: HostTransaction): Promise<readonly StoredRecord[]> {
     const stores = 'key' in query ? [this.routing.storeOf(query.location)] : this.#members;
     return (
-      await Promise.all(stores.map(async (store) => store.findRecords(query, await within(store, transaction))))
+      await Promise.all(stores.map(async (store) => store.findRecords(query, await transactionOn(store, transaction))))
     ).flat();
   }
 
@@ -101,7 +101,7 @@ class RoutedStore implements LedgerStore {
 
   dueRecords(range: DueRange, transaction?: HostTransaction): Promise<readonly StoredRecord[]> {
     return this.#scan(range.after, range.limit, locationOfRecord, async (store, after, limit) =>
-      store.dueRecords({ ...range, after, limit }, await within(store, transaction)),
+      store.dueRecords({ ...range, after, limit }, await transactionOn(store, transaction)),
     );
   }
 
@@ -121,7 +121,7 @@ class RoutedStore implements LedgerStore {
     const detachers = this.#members.map((store) => store.attach(observer));
     // If a store is down or not migrated yet, the first transaction asks again.
     for (const store of this.#members) identityOf(store).catch(() => {});
-    return (): Promise<void> => allEnded(detachers.map((detach) => detach()));
+    return async (): Promise<void> => void (await allEnded(detachers.map((detach) => detach())));
   }
 
   /** Store after store, each in its own order. The last row's location tells which store to go on in. */
@@ -145,14 +145,6 @@ class RoutedStore implements LedgerStore {
     }
     return rows;
   }
-}
-
-/** A read of another database goes on outside the transaction. */
-async function within(
-  store: LedgerStore,
-  transaction: HostTransaction | undefined,
-): Promise<HostTransaction | undefined> {
-  return transaction && (await takesPart(store, transaction)) ? transaction : undefined;
 }
 
 function checkedStores(given: Readonly<Record<string, LedgerStore>>): Map<string, LedgerStore> {

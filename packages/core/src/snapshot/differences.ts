@@ -2,7 +2,7 @@ import type { Line } from '../ledger/commands.ts';
 import * as input from '../ledger/input.ts';
 import { fromScaled } from '../ledger/quantity.ts';
 import type { LevelKey } from '../ledger/readings.ts';
-import { DEFAULT_OWNER, levelKey, parseLevelKey } from '../store/keys.ts';
+import { levelKey, parseLevelKey } from '../store/keys.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
 import { matcherOf, type RowSelection, type Shown } from './port.ts';
 import { type Reader, type SnapshotFilter, type SnapshotQuery, selectionOf } from './reader.ts';
@@ -123,7 +123,7 @@ function differenceOf(key: LevelKey, snapshot: number | undefined, listed: numbe
 }
 
 export async function* differencesFromList(reader: Reader, query: StockListQuery): AsyncGenerator<StockListDifference> {
-  const owner = input.name(input.object(query, 'The query').owner, 'owner', DEFAULT_OWNER);
+  const owner = input.owner(input.object(query, 'The query').owner);
   const { field = 'onHand' } = query;
   if (!QUANTITY_FIELDS.includes(field)) throw input.expected('field', `one of ${QUANTITY_FIELDS.join(', ')}`, field);
   const selection = selectionOf({ ...query, owner, seller: undefined }, query.date);

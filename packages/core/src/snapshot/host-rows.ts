@@ -24,15 +24,14 @@ export function checkedHostFields<Mapping extends object>(mapping: Mapping, fiel
   for (const [key, value] of Object.entries(input.object(mapping, field))) {
     if (!HOST_FIELDS.includes(key as HostField))
       throw input.expected(`A key of ${field}`, `one of ${HOST_FIELDS.join(', ')}`, key);
-    if (value !== undefined) input.text(value, `${field}.${key}`, input.ID_LENGTH_MAX);
+    if (value !== undefined) input.id(value, `${field}.${key}`);
   }
   return mapping;
 }
 
 /** A row from a host's values. What is missing or empty takes the ledger's default. `saleable` is the host's word for it. */
 export function hostRow(read: (field: HostField) => unknown, saleable: string, place: () => string): StockRow {
-  const text = (field: HostField, usual = ''): string =>
-    input.text(String(read(field) ?? '') || usual, field, input.ID_LENGTH_MAX);
+  const text = (field: HostField, usual = ''): string => input.id(String(read(field) ?? '') || usual, field);
   const quantity = (field: HostField): number => {
     const value = Number(read(field) ?? 0);
     if (!Number.isFinite(value)) throw input.expected(field, 'a number', read(field));

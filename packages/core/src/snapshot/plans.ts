@@ -57,7 +57,7 @@ function checkedSettings({
     owner,
     cron,
     timeZone,
-    seller: seller === null ? null : input.text(seller, 'seller', input.ID_LENGTH_MAX),
+    seller: seller === null ? null : input.id(seller, 'seller'),
     locations: locations === null ? null : checkedLocations(locations),
     retentionDays: retentionDays === null ? null : input.wholeNumber(retentionDays, 'retentionDays', 1, 36_500),
   };

@@ -74,7 +74,7 @@ export function selectionOf(query: SnapshotFilter, date: unknown, field?: string
   for (const name of GROUP_FIELDS) {
     const given = query[name];
     if (given === undefined) continue;
-    values[name] = [given].flat().map((value) => input.text(value, name, input.ID_LENGTH_MAX));
+    values[name] = [given].flat().map((value) => input.id(value, name));
     if (values[name].length > input.LINES_MAX) throw input.expected(name, `a list of up to ${input.LINES_MAX}`, given);
   }
   const saleable = query.saleable === undefined ? undefined : input.flag(query.saleable, 'saleable');
@@ -98,7 +98,7 @@ function editionOf({ owners, all }: Shown, wanted: readonly string[] | undefined
 function readPageCursor(cursor: string): [edition: string, last: LevelKey] {
   try {
     const [edition, ...values] = JSON.parse(Buffer.from(cursor, 'base64url').toString());
-    const last = ROW_ORDER.map((field, index) => [field, input.text(values[index], field, input.ID_LENGTH_MAX)]);
+    const last = ROW_ORDER.map((field, index) => [field, input.id(values[index], field)]);
     return [edition, Object.fromEntries(last)];
   } catch {
     throw invalidInput('after must be the next of an earlier page.');
@@ -155,7 +155,7 @@ export class Reader {
   }
 
   async history(query: SkuHistoryQuery): Promise<DayTotal[]> {
-    input.text(input.object(query, 'The query').sku, 'sku', input.ID_LENGTH_MAX);
+    input.id(input.object(query, 'The query').sku, 'sku');
     return this.#eachDate(query, async (date) => {
       const totals = await this.#snapshots.totals(selectionOf(query, date), []);
       return totals.map((total) => ({ date, ...total }));

@@ -1,20 +1,14 @@
-import type { Answer } from '../ledger/answers.ts';
 import type { HostTransaction } from '../ledger/commands.ts';
 import type { Sourced } from '../ledger/hold.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { parseRecordKey } from '../store/keys.ts';
 import type { StoredRecord } from '../store/port.ts';
+import { allEnded } from '../support/waiting.ts';
 import { ATTEMPT_MS, type Plan, readPlan, replan, withdrawal } from './plan.ts';
 
 export function sourcedOf(record: StoredRecord): Sourced {
   const { attempt, parts } = readPlan(record);
   return { home: parseRecordKey(record.key).location, attempt, locations: parts.map(({ location }) => location) };
-}
-
-/** Waits for every location, so that none is still at work when a failure is acted on. */
-export async function allAnswered(calls: readonly Promise<Answer>[]): Promise<Answer[]> {
-  await Promise.allSettled(calls);
-  return Promise.all(calls);
 }
 
 /** The plan that stands, and whether this call's move made it. */
@@ -47,7 +41,7 @@ export class Attempts {
     if (readPlan(record).state !== 'undoing') return record;
     const { owner, id } = parseRecordKey(record.key);
     const sourced = sourcedOf(record);
-    const answers = await allAnswered(
+    const answers = await allEnded(
       sourced.locations.map((location) =>
         this.#runner.answerStep(withdrawal(owner, id, location, sourced), this.#transaction),
       ),

@@ -11,7 +11,8 @@ import { itemOfLevel, locationPrefix, recordPrefix } from '../store/keys.ts';
 import type { LedgerStore, LevelState, Operation, StoredLevel, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
 import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
-import { Attempts, allAnswered, sourcedOf } from './attempts.ts';
+import { allEnded } from '../support/waiting.ts';
+import { Attempts, sourcedOf } from './attempts.ts';
 import { holdAtHome, holdPart, PLAN_KIND, type Plan, planKey, readPlan } from './plan.ts';
 import type { Part, Shelf } from './shelf.ts';
 import { allocate, toAllocation } from './strategies.ts';
@@ -144,9 +145,7 @@ export class SourcingCall {
   }
 
   async #replay({ parts }: Plan): Promise<SourcingAnswer> {
-    const answers = await allAnswered(
-      parts.map((part) => this.#runner.answer(this.#sale(part), this.#order.transaction)),
-    );
+    const answers = await allEnded(parts.map((part) => this.#runner.answer(this.#sale(part), this.#order.transaction)));
     const refusals = answers.filter((answer) => !answer.ok);
     // As with one hold, a part that the host has released does not end the order.
     const ended =
@@ -158,7 +157,7 @@ export class SourcingCall {
     const { parts } = readPlan(record);
     const sourced = sourcedOf(record);
     try {
-      const answers = await allAnswered(
+      const answers = await allEnded(
         parts.map((part) => this.#runner.answer(holdPart(this.#sale(part), sourced), this.#order.transaction)),
       );
       const refusal = answers.find((answer) => !answer.ok);

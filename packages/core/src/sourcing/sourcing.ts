@@ -8,7 +8,7 @@ import { pickLevel } from '../ledger/present.ts';
 import { fromScaled, SCALE } from '../ledger/quantity.ts';
 import type { Level, LevelRow, Reservation } from '../ledger/readings.ts';
 import type { Runner } from '../ledger/runner.ts';
-import { DEFAULT_OWNER, locationPrefix, parseItemKey } from '../store/keys.ts';
+import { locationPrefix, parseItemKey } from '../store/keys.ts';
 import type { LedgerStore } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { Attempts } from './attempts.ts';
@@ -95,7 +95,7 @@ export class Sourcing {
   /** Each item's levels summed over locations, in the order asked. */
   availability(query: AvailabilityQuery): Promise<Availability[]> {
     return this.#calls.run(async () => {
-      const owner = input.name(input.object(query, 'The query').owner, 'owner', DEFAULT_OWNER);
+      const owner = input.owner(input.object(query, 'The query').owner);
       const items: string[] = [];
       input.each(query.items, 'items', (item) => items.push(input.item(item)));
       const locations = checkLocations(query.locations, items.length);

@@ -5,7 +5,7 @@ import { type HoldStep, locationOfHold } from '../ledger/hold-operation.ts';
 import { readFirmly } from '../store/firm-read.ts';
 import type { LedgerStore, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
-import { allAnswered } from './attempts.ts';
+import { allEnded } from '../support/waiting.ts';
 import { type Plan, planKey, readPlan } from './plan.ts';
 
 /** The sourcing call that made these holds, if one made them all. A part's place may have been barred before it was made. */
@@ -55,7 +55,7 @@ export async function stepOnParts(
     const plan = await readFirmly(store, { location: home, transaction, read, suffices: stands });
     if (!stands(plan)) return refused(plan?.state === 'released' ? 'released' : 'unknown');
   }
-  const answers = await allAnswered(locations.map(answerAt));
+  const answers = await allEnded(locations.map(answerAt));
   if (answers.length === 1) return answers[0] as Answer;
   return combined(answers.map((answer, index): PartAnswer => ({ location: locations[index] as string, ...answer })));
 }

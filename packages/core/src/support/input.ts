@@ -35,6 +35,11 @@ export function text(value: unknown, field: string, lengthMax: number): string {
   return value;
 }
 
+/** Of a command or an order, or a SKU. */
+export function id(value: unknown, field: string): string {
+  return text(value, field, ID_LENGTH_MAX);
+}
+
 export function name(value: unknown, field: string, usual?: string): string {
   return value === undefined && usual !== undefined ? usual : text(value, field, NAME_LENGTH_MAX);
 }

@@ -53,7 +53,9 @@ export async function cancelledAfter<Result>(
 }
 
 /** As `Promise.all`, but throws only once none is under way. */
-export async function allEnded(works: readonly Promise<unknown>[]): Promise<void> {
+export async function allEnded<const Works extends readonly unknown[]>(
+  works: Works,
+): Promise<{ -readonly [Index in keyof Works]: Awaited<Works[Index]> }> {
   await Promise.allSettled(works);
-  await Promise.all(works);
+  return Promise.all(works);
 }

@@ -1,5 +1,5 @@
 import * as input from '../ledger/input.ts';
-import { checkedCode, checkedValue, VALUE_FIELDS } from '../platform/changes.ts';
+import { checkedValue, VALUE_FIELDS } from '../platform/changes.ts';
 import { type ItemResult, resultOf, type SendResult, type TryOptions, triesOf } from '../platform/client.ts';
 import type { Operation, ProductChanges, Value } from '../platform/protocol.ts';
 import { invalidInput } from '../support/errors.ts';
@@ -47,7 +47,7 @@ function wishesOf(operation: Operation, items: readonly CallItem[], fixed: Value
   input.each(items, 'items', (item) => {
     const { sku, itemId, productId } = item;
     for (const [field, code] of Object.entries({ sku, itemId, productId })) {
-      if (code !== undefined || (field === 'sku' && itemId === undefined)) checkedCode(code, field);
+      if (code !== undefined || (field === 'sku' && itemId === undefined)) input.id(code, field);
     }
     wishes.push({
       sku,
@@ -60,7 +60,7 @@ function wishesOf(operation: Operation, items: readonly CallItem[], fixed: Value
 }
 
 /** Sends the host's own values at once, from the calling process, with the same durability as the ledger's. */
-export class Calls {
+export class HostCalls {
   readonly #context: Context;
   readonly #connections: Connections;
   readonly #links: Links;

@@ -1,8 +1,8 @@
 import * as input from '../ledger/input.ts';
-import { checkedCode, requireOnce } from '../platform/changes.ts';
+import { requireOnce } from '../platform/changes.ts';
 import { OPERATIONS, type ShopIds } from '../platform/protocol.ts';
 import { storeOf } from '../routing/members.ts';
-import { DEFAULT_OWNER, locationPrefix, parseLevelKey, STANDARD } from '../store/keys.ts';
+import { locationPrefix, parseLevelKey, STANDARD } from '../store/keys.ts';
 import { invalidInput } from '../support/errors.ts';
 import { chunks } from '../support/pages.ts';
 import type { Connections } from './connections.ts';
@@ -93,7 +93,7 @@ export function plannedLinks(command: LinkCommand): { shop: Shop; slots: Slot[] 
     shop: input.name(command.shop, 'shop'),
     platformShopId: platformShopId === undefined ? undefined : input.name(platformShopId, 'platformShopId'),
     location: input.name(command.location, 'location'),
-    owner: input.name(command.owner, 'owner', DEFAULT_OWNER),
+    owner: input.owner(command.owner),
   };
   if (!Array.isArray(items) || items.length === 0 || items.length > ITEMS_MAX) {
     throw input.expected('items', `a list of 1 to ${ITEMS_MAX}`, items);
@@ -101,8 +101,8 @@ export function plannedLinks(command: LinkCommand): { shop: Shop; slots: Slot[] 
   const [slots, seen, prefix] = [[] as Slot[], new Set<string>(), locationPrefix(shop.owner, shop.location)];
   const plan = (item: LinkItem): void => {
     const source = prefix + input.saleableItem(item);
-    const itemId = checkedCode(item.itemId ?? item.sku, 'itemId');
-    const productId = checkedCode(item.productId ?? item.sku, 'productId');
+    const itemId = input.id(item.itemId ?? item.sku, 'itemId');
+    const productId = input.id(item.productId ?? item.sku, 'productId');
     requireOnce(seen, itemId);
     const address = { platform: shop.platform, shop: shop.shop, operation: 'stock', itemId } as const;
     const link = { source, productId: productId === itemId ? undefined : productId, terms: termsOf(item, command) };
@@ -194,7 +194,7 @@ export class Links {
     if (!Array.isArray(itemIds) || itemIds.length > ITEMS_MAX)
       throw input.expected('itemIds', `a list of up to ${ITEMS_MAX}`, itemIds);
     const keysOf = (itemId: string): string[] =>
-      OPERATIONS.map((operation) => slotKey({ platform, shop, operation, itemId: checkedCode(itemId, 'itemIds') }));
+      OPERATIONS.map((operation) => slotKey({ platform, shop, operation, itemId: input.id(itemId, 'itemIds') }));
     await slots.change([...new Set(Array.from(itemIds, keysOf).flat())], end);
   }
 

@@ -4,7 +4,7 @@ import type { Copy } from '../reconciler/copy.ts';
 import { Emitter } from '../support/emitter.ts';
 import * as input from '../support/input.ts';
 import { Accounts } from './accounts.ts';
-import { Calls, type SyncCall, type SyncCallOptions, type SyncItemResult } from './calls.ts';
+import { HostCalls, type SyncCall, type SyncCallOptions, type SyncItemResult } from './calls.ts';
 import { Connections } from './connections.ts';
 import { type Context, sharedClock } from './context.ts';
 import { Deliveries } from './delivery.ts';
@@ -36,7 +36,7 @@ export class SyncClient extends Emitter<SyncEvents> {
   readonly #context: Context;
   readonly #connections: Connections;
   readonly #links: Links;
-  readonly #calls: Calls;
+  readonly #calls: HostCalls;
   readonly #inbox: Inbox;
   readonly #shelves: Shelves;
   readonly #progress: Progress;
@@ -60,7 +60,7 @@ export class SyncClient extends Emitter<SyncEvents> {
     this.#context = context;
     this.#connections = connections;
     this.#links = links;
-    this.#calls = new Calls(context, connections, links, deliveries);
+    this.#calls = new HostCalls(context, connections, links, deliveries);
     this.#inbox = inbox;
     this.#shelves = new Shelves({ context, connections, links, valuer, deliveries, progress });
     this.#progress = progress;

@@ -67,7 +67,7 @@ export function checkReceipt({ receipt, lines }: Receipt): CheckedReceipt {
     throw invalidInput('receipt is needed with lines, so that a part sent twice counts once.');
   }
   return {
-    name: receipt === undefined ? '' : input.text(receipt, 'receipt', input.ID_LENGTH_MAX),
+    name: receipt === undefined ? '' : input.id(receipt, 'receipt'),
     lines: lines === undefined ? undefined : input.lines(lines, 'above 0'),
   };
 }

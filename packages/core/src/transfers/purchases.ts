@@ -83,7 +83,7 @@ export class Purchases {
   close(command: Types.ClosePurchaseCommand, options?: CallOptions): Promise<Answer> {
     return this.#calls.command('purchases.close', () => {
       const heading = headingOf('purchase-close', command);
-      input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
+      input.id(command.reason, 'reason');
       return this.#answer(heading, inbound.close, options);
     });
   }

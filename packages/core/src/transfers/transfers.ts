@@ -8,7 +8,6 @@ import type { Errand } from '../ledger/relay.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { transactionAt } from '../routing/members.ts';
 import { readFirmly } from '../store/firm-read.ts';
-import { DEFAULT_OWNER } from '../store/keys.ts';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
 import { invalidInput } from '../support/errors.ts';
@@ -31,8 +30,8 @@ import type * as Types from './types.ts';
 
 function nameOf(query: Types.TransferQuery): TransferName {
   return {
-    id: input.text(input.object(query, 'The command').id, 'id', input.ID_LENGTH_MAX),
-    owner: input.name(query.owner, 'owner', DEFAULT_OWNER),
+    id: input.id(input.object(query, 'The command').id, 'id'),
+    owner: input.owner(query.owner),
     from: input.name(query.from, 'from'),
   };
 }
@@ -141,7 +140,7 @@ export class Transfers {
   close(command: Types.CloseTransferCommand, options?: CallOptions): Promise<Answer> {
     return this.#calls.command('transfers.close', async () => {
       const heading = headingOf('transfer-close', command);
-      input.text(command.reason, 'reason', input.ID_LENGTH_MAX);
+      input.id(command.reason, 'reason');
       const step: ArrivalStep = { plan: inbound.close, usuallyFirst: false, tooEarly: 'unshipped' };
       return this.#arrive(heading, command.to, step, input.transaction(options));
     });

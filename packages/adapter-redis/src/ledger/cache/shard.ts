@@ -1,5 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { type Batcher, type LevelState, type Posting, parseCursor, type Witness, witnessOf } from '@kucun/core/adapter';
+import {
+  type Batcher,
+  type LevelState,
+  type Posting,
+  parseCursor,
+  partitionOf,
+  type Witness,
+  witnessOf,
+} from '@kucun/core/adapter';
 import type { Connection } from '../../connection/connection.ts';
 import { Script } from '../../connection/script.ts';
 import { FIELDS_AT_ONCE, fieldReader, type Texts } from '../field-reader.ts';
@@ -18,9 +26,7 @@ const FIELDS_PER_SCAN = 5000;
 export const SHARDS = 16;
 
 export function shardOf(location: string): number {
-  let hash = 0;
-  for (let index = 0; index < location.length; index++) hash = (hash * 33 + location.charCodeAt(index)) % 65_521;
-  return hash % SHARDS;
+  return partitionOf(location, SHARDS);
 }
 
 export interface ShardState {

@@ -14,7 +14,7 @@ const DRAINER_MS = 2000;
 const FORCE_GRACE_MS = 2000;
 const STEPS_MAX = 10_000;
 
-export interface Errand {
+export interface Aims {
   /** Drain at least to here, even if another process is the drainer. `Infinity` means all that is there now. */
   readonly drainTo?: number;
   /** Hand the location over if it never was; with `always`, also if it was taken back. */
@@ -22,7 +22,7 @@ export interface Errand {
   readonly takeBack?: boolean;
 }
 
-type Goal = { -readonly [Key in keyof Errand]: Errand[Key] };
+type Goal = { -readonly [Key in keyof Aims]: Aims[Key] };
 type Loss = Omit<StoreEvents['store:lost'], 'location'>;
 
 /**
@@ -86,8 +86,8 @@ export class Custody {
   }
 
   /** Takes steps until none is left. One call at a time. */
-  async tend(errand: Errand): Promise<void> {
-    const goal: Goal = { ...errand };
+  async tend(aims: Aims): Promise<void> {
+    const goal: Goal = { ...aims };
     for (let steps = 0; await this.#step(goal); steps++) {
       if (steps === STEPS_MAX) throw new KucunError('UNAVAILABLE', 'The handover keeps changing. Try again.');
     }

@@ -12,7 +12,7 @@ import pRetry from 'p-retry';
 import { unpackLevel } from '../packing.ts';
 import type { Tier } from '../tier.ts';
 import { type Alignment, align } from './align.ts';
-import { Custody, type Errand } from './custody.ts';
+import { type Aims, Custody } from './custody.ts';
 import { type Decided, mayBeOldReplay, type Setback } from './decider.ts';
 import type { DecidingSettings } from './settings.ts';
 import type { Slot } from './slot.ts';
@@ -73,8 +73,8 @@ export class Site {
   }
 
   /** Runs after those before it, whether they failed or not. */
-  tend(errand: Errand): Promise<void> {
-    return this.#inTurn(() => this.custody.tend(errand));
+  tend(aims: Aims): Promise<void> {
+    return this.#inTurn(() => this.custody.tend(aims));
   }
 
   /** `undefined` if Redis does not decide here. */
@@ -151,7 +151,7 @@ export class Site {
     });
   }
 
-  async #mend(open?: Errand['open']): Promise<void> {
+  async #mend(open?: Aims['open']): Promise<void> {
     await this.custody.refresh();
     await this.tend({ open, drainTo: 0 });
   }
