@@ -4,14 +4,14 @@ import { describeWith } from '../../../test/servers/index.ts';
 import { outcome, unique, useDatabase } from './fixture.ts';
 
 /** A pool at the far end of a slow link, which notes the statements that it sends. */
-function distant(pool, statements) {
+function distant(pool, statements, delayMsOf = (_) => 20) {
   return {
     async getConnection() {
       const connection = await pool.getConnection();
       const query = connection.query.bind(connection);
       connection.query = async (options) => {
         statements.push(options.sql);
-        await sleep(20);
+        await sleep(delayMsOf(options.sql));
         return query(options);
       };
       return connection;
@@ -57,4 +57,20 @@ describeWith('mysql', 'processes that want the same levels', () => {
     await Promise.all(lanes);
     expect([calmed, ...told]).toEqual([true, 'ok']);
   }, 90_000);
+
+  test('keep their place in a queue of more than a second, where batches are that slow', async () => {
+    const statements = [];
+    const pool = distant(db.pool(), statements, (sql) => (sql === 'COMMIT' ? 420 : 0));
+    const { ledger, command } = await db.shop({ pool, stock: { A: 100 } });
+    for (let n = 0; n < 6; n++) await ledger.deduct(command(`slow-${n}`, { A: 1 }));
+    const ahead = await db.begin();
+    await ledger.deduct(command('ahead', { A: 1 }), { transaction: ahead });
+    const queued = outcome(ledger.deduct(command('queued', { A: 1 })));
+    await db.lockWait();
+    // The server looks for waits that are over once a second.
+    await sleep(2200);
+    await ahead.commit();
+    expect(await queued).toBe('ok');
+    expect(statements.filter((sql) => /SKIP LOCKED/.test(sql))).toEqual([]);
+  });
 });

@@ -16,7 +16,7 @@ import type { Tables } from './tables.ts';
 import { markStale, writeDraft } from './write.ts';
 
 const LOCK_WAIT_MS_MIN = 100;
-const LOCK_WAIT_MS_MAX = 2000;
+const LOCK_WAIT_MS_MAX = 5000;
 /** How many batches of other processes may be ahead in the queue for a row. */
 const BATCHES_AHEAD = 12;
 const LOCK_WAIT_MS_PER_LEVEL = 0.1;

@@ -42,7 +42,8 @@ export class GroupCommit {
 
   constructor(context: Context, queueSizeMax: number) {
     const { database } = context;
-    const [first, second, blocked] = [new Lease(database), new Lease(database), new Lease(database)];
+    const newLease = (): Lease => new Lease(database, () => this.#habits.patience.waitMs);
+    const [first, second, blocked] = [newLease(), newLease(), newLease()];
     this.#context = context;
     this.#queueSizeMax = queueSizeMax;
     this.#leases = [first, second, blocked];

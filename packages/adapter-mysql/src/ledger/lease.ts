@@ -6,12 +6,13 @@ import { ownSession, type Session } from './session.ts';
 /** After this long the connection goes back, so that the host gets its turn even in a pool of one. */
 const HOLD_MS_MAX = 100;
 
-function settingsOf(timeoutMs: number): [name: string, value: string | number][] {
+function settingsOf(timeoutMs: number, lockWaitMs: number): [name: string, value: string | number][] {
   return [
     ['autocommit', 0],
     // Every read is fresh, and locking an absent row locks no gap.
     ['transaction_isolation', "'READ-COMMITTED'"],
-    ['innodb_lock_wait_timeout', 1],
+    // A wait that is cut short loses its place in the queue for the row.
+    ['innodb_lock_wait_timeout', Math.ceil(lockWaitMs / 1000)],
     // Listed only so that it is put back.
     ['last_insert_id', 0],
     // If this process freezes or is cut off, the server frees its locks.
@@ -25,15 +26,15 @@ function settingsOf(timeoutMs: number): [name: string, value: string | number][]
  */
 export class Lease {
   readonly #database: Database;
-  readonly #setUp: string;
+  readonly #lockWaitMs: () => number;
   readonly #restore: string;
   readonly #returning: Set<Promise<void>> = new Set();
   #idle: { connection: Connection; since: number } | undefined;
 
-  constructor(database: Database) {
-    const settings = settingsOf(database.timeoutMs);
+  constructor(database: Database, lockWaitMs: () => number = () => 1000) {
+    const settings = settingsOf(database.timeoutMs, 0);
     this.#database = database;
-    this.#setUp = `SET ${settings.map(([name, value]) => `@kucun_${name}=@@${name},SESSION ${name}=${value}`).join()}`;
+    this.#lockWaitMs = lockWaitMs;
     this.#restore = `SET ${settings.map(([name]) => `SESSION ${name}=@kucun_${name},@kucun_${name}=NULL`).join()}`;
   }
 
@@ -66,7 +67,9 @@ export class Lease {
   async #acquire(): Promise<{ connection: Connection; since: number }> {
     const connection = await this.#database.connect();
     try {
-      await connection.run(this.#setUp);
+      const settings = settingsOf(this.#database.timeoutMs, this.#lockWaitMs());
+      const changes = settings.map(([name, value]) => `@kucun_${name}=@@${name},SESSION ${name}=${value}`);
+      await connection.run(`SET ${changes.join()}`);
     } catch (error) {
       connection.destroy();
       throw error;
