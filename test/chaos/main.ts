@@ -1,4 +1,4 @@
-// npm run chaos -- [--short | --light] [--seed N] [--faults N] [--commands N] [--minutes N] [--without GUARD] [--judge DIRECTORY]
+// npm run chaos -- [--short | --light] [--seed N] [--faults N] [--commands N] [--minutes N] [--search URL] [--without GUARD] [--judge DIRECTORY]
 import { randomInt } from 'node:crypto';
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -19,6 +19,7 @@ const { values } = parseArgs({
     commands: text,
     minutes: text,
     without: text,
+    search: text,
     judge: text,
   },
 });
@@ -46,7 +47,7 @@ function run(): Promise<Verdict> {
     faults: Number(values.faults ?? form.faults),
     commands: Number(values.commands ?? form.commands),
     minutesMax: Number(values.minutes ?? form.minutesMax),
-    searchUrl: form === FULL ? undefined : process.env.KUCUN_TEST_SEARCH_URL,
+    searchUrl: values.search,
     log: console.log,
   });
 }

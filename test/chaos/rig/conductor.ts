@@ -30,6 +30,7 @@ export interface Round {
 
 /** Longer than the leases of 6 s and the timeouts of 10 s. */
 const LONG_MS = 12_000;
+const LATE_GAP_MS = 4000;
 const SEARCH_KILLS = 3;
 
 /** Deals faults from a shuffled deck, so that every kind gets its share. */
@@ -70,7 +71,7 @@ export class Conductor {
     return (Date.now() - this.#rig.posting.startedAt) / (this.#score.minutesMax * 60_000);
   }
 
-  /** Then faults come in pairs, and the next does not wait for the slower copies. */
+  /** Then faults come in pairs, and the next does not wait for the recovery, which is not timed. */
   #isLate(): boolean {
     return this.#timeUsed() > 0.05 + (0.9 * this.#faults) / this.#score.faults;
   }
@@ -103,8 +104,9 @@ export class Conductor {
     const startedAt = Date.now();
     const kinds = endsOutage ? [await this.#reconnectSearch()] : await this.#strikeSome();
     const lastedMs = Date.now() - startedAt;
-    const skipped: Measure[] = brief || this.#isLate() ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
-    const recovery = await this.#stopwatch.time(MEASURES.filter((measure) => !skipped.includes(measure)));
+    const skipped: Measure[] = brief ? ['index', 'shelves'] : this.#restart ? ['index'] : [];
+    const measures = MEASURES.filter((measure) => !skipped.includes(measure));
+    const recovery = this.#isLate() ? await sleep(LATE_GAP_MS, {}) : await this.#stopwatch.time(measures);
     this.#rig.record('rounds', { kinds, lastedMs, recovery } satisfies Round);
     const seconds = Math.round((Date.now() - this.#rig.posting.startedAt) / 1000);
     const progress = `${seconds} s, ${this.#faults} faults, ${await this.#countCommands()} commands`;
