@@ -18,8 +18,9 @@ export default defineConfig({
     // Vitest would leave one of two cores idle. So every file shares the servers with another.
     maxWorkers: Math.max(2, availableParallelism() - 1),
     sequence: { sequencer: LongFilesFirst },
-    testTimeout: 30_000,
-    hookTimeout: 60_000,
+    // These only end a test that hangs. On a busy machine, one of a second has taken more than thirty.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
     globalSetup: 'test/servers/global-setup.ts',
   },
 });

@@ -3,6 +3,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** Those that take over half a minute, the longest first. */
 const LONG_FILES = [
   'test/package/install.test.ts',
+  'test/package/tarballs.test.ts',
   'test/replication/faults.test.ts',
   'test/chaos/',
   'test/simulation/',

@@ -109,7 +109,7 @@ describeWith(['mysql', 'redis', 'private redis'], 'redisStore', () => {
       expect(sellers.flatMap(({ lines }) => lines()).filter((id) => !held.has(id))).toEqual([]);
       expect([held.size, heard.lost, heard.duplicates]).toEqual([reserved, [], []]);
       for (const { ended } of sellers) expect((await ended).stderr).toBe('');
-    }, 60_000);
+    });
 
     test('a script gets its answers and then ends by itself, whether it sells or only reads', async () => {
       const world = await openWorld({ stock: { A: 5 } });

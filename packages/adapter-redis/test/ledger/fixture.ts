@@ -15,7 +15,7 @@ export const REPLAYED = { ok: true, replayed: true };
 export const MODES = ['record', 'redis'] as const;
 export const location = 'shop';
 
-export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 10 });
 export const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
 export const idsOf = (losses) => [...new Set(losses.flatMap(({ missing }) => missing.map(({ id }) => id)))].sort();
 
