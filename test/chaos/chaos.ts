@@ -63,8 +63,11 @@ export const SHORT: Form = {
 
 export async function runChaos(options: Form & RigOptions & Score): Promise<Verdict> {
   await Rig.run(options, async (rig) => {
-    await new Conductor(rig, options).play();
+    const playing = new Conductor(rig, options).play();
+    // A run that breaks off still leaves its evidence, if it can.
+    await playing.catch((error: unknown) => options.log(`The run broke off: ${error}`));
     const { settledMs } = await finish(rig, options.patienceMs);
+    await playing;
     options.log(`The load stopped; ${settledMs} ms later, the wait for expiries and copies was over.`);
   });
   return judge(options.directory);

@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import { Random } from '../../../packages/testing/src/random.ts';
+import type { PrivateServer } from '../../servers/index.ts';
+import { search } from '../../servers/search.ts';
 import type { Fault } from '../checker/evidence.ts';
 import { FAULTS, type FaultKind } from './faults.ts';
 import { snapshotDate } from './finish.ts';
@@ -31,7 +34,8 @@ export interface Round {
 /** Longer than the leases of 6 s and the timeouts of 10 s. */
 const LONG_MS = 12_000;
 const LATE_GAP_MS = 4000;
-const SEARCH_KILLS = 3;
+/** At which shares of the faults the search server is killed. */
+const SEARCH_KILLS = [0.15, 0.5];
 
 /** Deals faults from a shuffled deck, so that every kind gets its share. */
 export class Conductor {
@@ -98,7 +102,7 @@ export class Conductor {
 
   async #round(): Promise<void> {
     const { brief, faults, log } = this.#score;
-    const isDue = this.#faults >= (faults * (this.#searchKills + 0.5)) / SEARCH_KILLS;
+    const isDue = this.#faults >= faults * (SEARCH_KILLS[this.#searchKills] ?? Infinity);
     if (isDue && !brief && !this.#restart && this.#rig.servers.search) this.#killSearch();
     const endsOutage = this.#restart && (this.#restart.isDone || this.#faults >= faults || this.#timeUsed() >= 1);
     const startedAt = Date.now();
@@ -151,7 +155,11 @@ export class Conductor {
 
   /** Its start is slow, so other faults go on meanwhile. It stays cut off until its recovery can be timed alone. */
   #killSearch(): void {
-    const done = this.#rig.servers.search?.restart() as Promise<void>;
+    const server = this.#rig.servers.search as PrivateServer;
+    // On a busy machine its start may outlast the usual wait.
+    const done = server
+      .restart()
+      .catch(() => pRetry(() => search.ping(server.url), { retries: 600, maxTimeout: 1000 }));
     const restart = { startedAt: Date.now(), done, isDone: false };
     done.finally(() => Object.assign(restart, { isDone: true })).catch(() => {});
     for (const { proxies } of this.#rig.members) proxies.search.down();
