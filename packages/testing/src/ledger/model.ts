@@ -60,7 +60,7 @@ export class Model {
     if (earlier !== undefined && earlier !== contentOf(step)) return 'conflict';
     if (step.kind === 'reserve' && (order?.state === 'released' || order?.state === 'expired')) return order.state;
     if (earlier !== undefined) return 'replayed';
-    if (step.order === undefined || step.kind === 'reserve') return this.#covers(step) ? 'ok' : 'insufficient';
+    if (step.order === undefined || step.kind === 'reserve') return this.covers(step) ? 'ok' : 'insufficient';
     if (order) return this.#judgeOnOrder(step, order);
     return step.kind === 'release' && (!step.basket || step.final) ? 'ok' : 'unknown';
   }
@@ -82,13 +82,14 @@ export class Model {
     else this.#settle(step, order);
   }
 
-  #available(sku: string): number {
-    return of(this.onHand, sku) - this.reserved(sku);
-  }
-
-  #covers({ kind, basket = {}, force }: Step): boolean {
+  /** Whether the stock is enough for a step that settles no order, whatever has become of its id. */
+  covers({ kind, basket = {}, force }: Step): boolean {
     if (kind === 'adjust') return Object.entries(basket).every(([sku, by]) => by > 0 || of(this.onHand, sku) + by >= 0);
     return kind === 'receive' || kind === 'count' || force || within(basket, (sku) => this.#available(sku));
+  }
+
+  #available(sku: string): number {
+    return of(this.onHand, sku) - this.reserved(sku);
   }
 
   #judgeOnOrder(step: Step, order: Order): Outcome {

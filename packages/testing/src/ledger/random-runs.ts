@@ -72,17 +72,32 @@ async function runBursts(shop: Shop, random: Random): Promise<void> {
   }
 }
 
-/** Accepted steps must be right in the journal's order; every other answer, at some moment between them. */
+function isTwin(left: Step, right: Step): boolean {
+  const sharesLevel = Object.keys(left.basket ?? {}).some((sku) => sku in (right.basket ?? {}));
+  return left.kind === right.kind && left.id === right.id && sharesLevel;
+}
+
+/**
+ * Accepted steps must be right in the journal's order; every other answer, at some moment between them. Steps that share no
+ * level may be journalled in either order, so a new id may be short of stock although such a step, a bar say, comes before.
+ */
 function explain(model: Model, burst: Step[], outcomes: Outcome[], journalOrder: number[]): void {
   let unexplained = burst.map((step, n) => ({ step, told: outcomes[n] })).filter(({ told }) => told !== 'ok');
+  let withNewId = burst.filter(
+    (step) => (step.kind === 'reserve' || !step.order) && ['ok', 'insufficient'].includes(model.judge(step)),
+  );
+  const isShort = (step: Step): boolean => withNewId.includes(step) && !model.covers(step);
   const dropExplained = (): void => {
-    unexplained = unexplained.filter(({ step, told }) => model.judge(step) !== told);
+    unexplained = unexplained.filter(
+      ({ step, told }) => model.judge(step) !== told && !(told === 'insufficient' && isShort(step)),
+    );
   };
   dropExplained();
   for (const n of journalOrder) {
     const step = burst[n] as Step;
     assert.deepEqual({ step, told: outcomes[n], right: model.judge(step) }, { step, told: 'ok', right: 'ok' });
     model.apply(step);
+    withNewId = withNewId.filter((other) => !isTwin(other, step));
     dropExplained();
   }
   assert.deepEqual(unexplained, []);
