@@ -41,6 +41,7 @@ function takeBack(force: boolean): Fault {
     if (!location) return;
     const region = world.regionOf(location);
     network.count(force ? 'take back by force' : 'take back', location);
+    region.wasTakenBack = true;
     if (force) {
       region.lostWrites = true;
       region.redis.downUntil = scheduler.now + random.between(300, 2500);
@@ -119,12 +120,13 @@ export const FAULTS = {
     return host.close();
   },
   'second ledger'(world): Promise<unknown> {
-    world.network.count('second ledger', 'is opened on a store in use, and closed');
-    return inService(world, ({ ledger }) =>
-      createLedger({ store: ledger.store })
-        .on('error', () => {})
-        .close(),
-    );
+    world.network.count('second ledger', 'is opened on a store in use and closed, ten times');
+    return inService(world, async ({ ledger: { store } }) => {
+      for (let round = 0; round < 10; round++)
+        await createLedger({ store })
+          .on('error', () => {})
+          .close();
+    });
   },
   'platform error'({ network, platform, random }): void {
     const kind = random.pick(['system', 'rate', 'http'] as const);

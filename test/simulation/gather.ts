@@ -21,10 +21,11 @@ function entryOf({ posting: { kind, id, location, at, notes, changes }, at: comm
   return { kind, id, location, receipt: notes?.receipt, decidedAt: at, committedAt, changes: moves };
 }
 
-async function bookOf({ name, mode, locations, lostWrites, database }: Region): Promise<Book> {
+async function bookOf({ database, redis: _, ...region }: Region): Promise<Book> {
   const levels = await database.rows.scanLevels({ prefix: '', limit: Infinity });
   return {
-    ...{ name, mode, locations, lostWrites, openings: database.openings },
+    ...region,
+    openings: database.openings,
     journal: database.committed.map(entryOf),
     levels: levels.map(({ key, level }) => levelOf(key, level)),
   };

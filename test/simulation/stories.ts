@@ -43,8 +43,22 @@ export class Stories {
   }
 
   any(): Promise<unknown> {
-    const { order, sale, delivery, transfer, platformOrder, read } = this;
-    const mix = [order, order, order, order, order, sale, delivery, delivery, transfer, transfer, platformOrder, read];
+    const { order, scramble, sale, delivery, transfer, platformOrder, read } = this;
+    const mix = [
+      order,
+      order,
+      order,
+      order,
+      order,
+      scramble,
+      sale,
+      delivery,
+      delivery,
+      transfer,
+      transfer,
+      platformOrder,
+      read,
+    ];
     return this.#random.pick(mix).call(this);
   }
 
@@ -66,6 +80,14 @@ export class Stories {
       ...random.some(random.chance(0.7) ? ends : ends.reverse(), 0.6),
       ...random.some([step('refund', { id: `${id}-refund` })], 0.3),
     ]);
+  }
+
+  /** Buyers of one SKU reach several processes at one instant. */
+  scramble(): Promise<unknown> {
+    const [location, basket] = [this.#location(), { [this.#random.pick(SKUS)]: this.#random.between(2, 6) }];
+    const buy = (): Promise<void> =>
+      this.#callers.send({ kind: 'reserve', id: this.#newId('buyer'), location, basket, ttlMs: 300 });
+    return Promise.all(Array.from({ length: 4 }, buy));
   }
 
   sale(): Promise<unknown> {

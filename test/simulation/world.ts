@@ -25,6 +25,7 @@ export interface Region {
   readonly redis: RedisServer;
   /** Redis has lost writes, or has been fenced with `force`. */
   lostWrites: boolean;
+  wasTakenBack: boolean;
 }
 
 /** The servers and processes of one seed. */
@@ -55,7 +56,11 @@ export class World {
     this.network = network;
     this.tamper = tamper;
     this.regions = (['east', 'west'] as const).map((name) => ({
-      ...{ name, mode: this.plan.modes[name], locations: LOCATIONS[name], lostWrites: false },
+      name,
+      mode: this.plan.modes[name],
+      locations: LOCATIONS[name],
+      lostWrites: false,
+      wasTakenBack: false,
       database: new Database(`mysql-${name}`, scheduler),
       redis: new RedisServer(`redis-${name}`, scheduler),
     }));

@@ -82,7 +82,7 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
 
 /** Holds what each caller was told against the journals. */
 export function checkAnswers(evidence: Evidence, model: Model, report: Report): void {
-  const { books, commands, sends, conduct } = evidence;
+  const { books, commands, sends } = evidence;
   const entries = new Map(books.flatMap(({ journal }) => journal).map((entry) => [nameOf(entry), entry]));
   for (const command of commands) {
     const book = books.find(({ locations }) => locations.includes(command.location)) as Book;
@@ -93,6 +93,14 @@ export function checkAnswers(evidence: Evidence, model: Model, report: Report): 
   for (const { command, told } of sends) {
     if (told && !/^[a-z]+$/.test(told) && !ERRORS.includes(told))
       report('A good guest', `${nameOf(command)} failed with ${told}.`);
+  }
+}
+
+/** No loss is reported, and no location is handed over anew, unless Redis has lost something. */
+export function checkFalseLosses({ books, conduct }: Evidence, report: Report): void {
+  for (const { name, openings, lostWrites, wasTakenBack } of books) {
+    const isRepeated = new Set(openings.map(({ location }) => location)).size < openings.length;
+    if (isRepeated && !lostWrites && !wasTakenBack) report('Nothing lost', `An epoch of ${name} ended for no cause.`);
   }
   for (const { process, reportedLost } of books.some(mayLose) ? [] : conduct) {
     if (reportedLost.length > 0) report('Nothing lost', `${process} reported the loss of ${reportedLost.join(', ')}.`);

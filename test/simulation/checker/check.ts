@@ -1,4 +1,4 @@
-import { checkAnswers } from './answers.ts';
+import { checkAnswers, checkFalseLosses } from './answers.ts';
 import { checkBooks } from './books.ts';
 import { checkCopies } from './copies.ts';
 import type { Evidence, Report, Violation } from './evidence.ts';
@@ -24,6 +24,7 @@ export function check(evidence: Evidence): Violation[] {
   const report: Report = (promise, detail) => void violations.push({ promise, detail });
   const model = checkBooks(evidence, report);
   checkAnswers(evidence, model, report);
+  checkFalseLosses(evidence, report);
   checkCopies(evidence, model, report);
   checkConduct(evidence, report);
   return violations;

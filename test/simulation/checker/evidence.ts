@@ -78,6 +78,7 @@ export interface Book {
   readonly mode: Mode;
   readonly locations: readonly string[];
   readonly lostWrites: boolean;
+  readonly wasTakenBack: boolean;
   readonly openings: readonly { readonly location: string; readonly at: number }[];
   readonly journal: readonly Entry[];
   readonly levels: readonly Level[];
