@@ -51,7 +51,9 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
   const { command, sends, book, entry } = known;
   const name = nameOf(command);
   const accepted = sends.filter(({ told = '' }) => ACCEPTED.includes(told));
-  if (entry && !sends.some(({ told = 'CRASHED' }) => MAY_HAVE_LANDED.includes(told)))
+  // A driver's own resend may find the hold that it made ended.
+  const isEnd = (told: string): boolean => command.kind in BARS && (told === 'expired' || told === 'released');
+  if (entry && !sends.some(({ told = 'CRASHED' }) => MAY_HAVE_LANDED.includes(told) || isEnd(told)))
     report('Once', `${name} took effect, but was told only ${sends.map(({ told }) => told).join(', ')}.`);
   // An `extend` for good has nothing to do to a hold that never expires.
   const owed = accepted.filter(({ told }) => told === 'ok' || command.kind !== 'extend');
@@ -76,7 +78,7 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
   );
   for (const send of binding) if (send.sentAt > acceptedAt) checkReplay(known, send, report);
   if (binding.filter(({ told }) => told === 'ok').length > 1) report('Once', `${name} was taken for new twice.`);
-  if (sends.length === 1 && sends[0]?.told === 'replayed' && command.kind !== 'extend')
+  if (sends.length === 1 && sends[0]?.told === 'replayed' && command.kind !== 'extend' && !book.wasTakenBack)
     report('Once', `${name} was sent once, and told that it is a replay.`);
 }
 

@@ -1,4 +1,4 @@
-import { type Difference, KucunError } from '@kucun/core';
+import { type Difference, isKucunError, KucunError } from '@kucun/core';
 import {
   type Applied,
   Batcher,
@@ -38,6 +38,8 @@ export class Site {
   readonly #location: string;
   readonly #commands: Batcher<Operation, Settled>;
   readonly #finds: Batcher<string, StoredRecord | undefined>;
+  /** An epoch that is over cannot tell a new write from the driver's resend of one that it took. */
+  readonly #metAnEnd: WeakSet<Operation> = new WeakSet();
   #tending: Promise<unknown> = Promise.resolve();
 
   constructor(tier: Tier, settings: DecidingSettings, prefix: string, location: string) {
@@ -55,10 +57,18 @@ export class Site {
   }
 
   async apply(operation: Operation): Promise<Applied<unknown>> {
-    const settled = this.custody.handover?.state === 'kept' ? undefined : await this.#commands.call(operation);
-    if (!settled) return this.#applyInRecord(operation);
-    if ('error' in settled.verdict) throw settled.verdict.error;
-    return { decision: settled.verdict, hasDue: settled.hasDue };
+    try {
+      const settled = this.custody.handover?.state === 'kept' ? undefined : await this.#commands.call(operation);
+      if (!settled) return await this.#applyInRecord(operation);
+      if ('error' in settled.verdict) throw settled.verdict.error;
+      return { decision: settled.verdict, hasDue: settled.hasDue };
+    } catch (error) {
+      const claimsNoWrite = isKucunError(error, 'UNAVAILABLE') || isKucunError(error, 'OVERLOADED');
+      if (!claimsNoWrite || !this.#metAnEnd.has(operation)) throw error;
+      const message =
+        'The handover ended under this command. It may have been written: send it with the same id again.';
+      throw new KucunError('OUTCOME_UNKNOWN', message, { cause: error });
+    }
   }
 
   /** What Redis has of these levels. The record is current for the rest. */
@@ -122,7 +132,10 @@ export class Site {
     return this.#persist(async () => {
       if (!this.custody.decider) await this.#mend('if-new');
       const outcome: Decided | Setback | undefined = await this.custody.decider?.decide(operations);
-      if (outcome === 'ended') await this.#mend('if-new');
+      if (outcome === 'ended') {
+        for (const operation of operations) this.#metAnEnd.add(operation);
+        await this.#mend('if-new');
+      }
       if (typeof outcome === 'string') throw new TryAgain(outcome);
       return outcome ? outcome.verdicts.map((verdict) => ({ verdict, hasDue: outcome.hasDue })) : [];
     });
