@@ -6,6 +6,7 @@ const USAGE = `npm run simulate -- [--seeds 10000] [--from 1] [--failures 10]   
 npm run simulate -- --seed N                                     replay one, with its trace
   --tamper NAME   break the record: ${Object.keys(TAMPERS).join(', ')}`;
 const SHOWN_MAX = 5;
+const PROGRESS_EVERY = 500;
 
 function refuse(): never {
   console.error(USAGE);
@@ -36,10 +37,15 @@ if (!isReplay) Error.stackTraceLimit = 0;
 
 const totals: Record<string, number> = {};
 let [seeds, failures] = [0, 0];
-for (; seeds < count && failures < failuresMax; seeds++) {
+let isInterrupted = false;
+process.once('SIGINT', () => {
+  isInterrupted = true;
+});
+for (; seeds < count && failures < failuresMax && !isInterrupted; seeds++) {
   const seed = first + seeds;
   const { violations, counts } = await simulate(seed, { tamper, print: isReplay ? print : undefined });
   for (const [name, more] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + more;
+  if (seed % PROGRESS_EVERY === 0 && !isReplay) print(`… seed ${seed}`);
   if (violations.length === 0) continue;
   failures++;
   print(
