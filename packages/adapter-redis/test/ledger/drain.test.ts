@@ -294,6 +294,41 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     expect(heard.lost).toEqual([{ from: 'redis', location, missing: [] }]);
   });
 
+  test('after a write whose outcome was unknown, the loss of the next is still reported', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const { ledger, client, record, heard } = await world.open('redis', { drain: false });
+    await ledger.reserve(order('first', { A: 1 }));
+    const paused = holdNext(record.handovers, 'list');
+    await paused.reached;
+    const call = client.call.bind(client);
+    vi.spyOn(client, 'call').mockImplementation(async (command, args) => {
+      const reply = await call(command, args);
+      if (args.join().includes('["reserve","unheard"')) throw new Error('Connection is closed.');
+      return reply;
+    });
+    expect(await outcome(ledger.reserve(order('unheard', { A: 1 })))).toBe('OUTCOME_UNKNOWN');
+    const goBack = await snapshot(world);
+    expect(await ledger.reserve(order('lost', { A: 1 }))).toEqual(OK);
+    await goBack();
+    paused.go();
+    await eventually(() => expect(idsOf(heard.lost)).toEqual(['lost']));
+    await world.recorded(10, 2);
+  });
+
+  test("a ledger that closes during another's write does not make that look lost", async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const { ledger, store, client, heard } = await world.open('redis');
+    await ledger.reserve(order('first', { A: 1 }));
+    await ledger.verify();
+    const writing = holdNext(client, 'call', 'after', (_, args) => args.join().includes('["reserve","second"'));
+    const second = ledger.reserve(order('second', { A: 1 }));
+    await writing.reached;
+    await createLedger({ store }).close();
+    writing.go();
+    expect([await second, await ledger.receive(order('po', { A: 1 }))]).toEqual([OK, OK]);
+    expect(heard.decider).toHaveLength(1);
+  });
+
   test('a ledger that closes does not disturb another on the same store', async () => {
     const world = await openWorld({ stock: { A: 100_000 } });
     const { ledger, store, heard } = await world.open('redis');

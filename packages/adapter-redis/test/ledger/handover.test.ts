@@ -1,5 +1,6 @@
+import { KucunError } from '@kucun/core';
 import { Redis } from 'ioredis';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { describeWith } from '../../../../test/servers/index.ts';
 import {
   crowd,
@@ -157,6 +158,22 @@ describeWith(['mysql', 'redis'], 'handing a location to Redis and back', () => {
     absorbing.go();
     await eventually(() => expect(idsOf(frozen.heard.lost)).toEqual(['fenced']));
     await world.recorded(1, 1);
+  });
+
+  test('a write that the driver sends again after its epoch has ended is not said to be unwritten', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const [{ ledger, client, record }, other] = [await world.open('redis'), await world.open('redis')];
+    await ledger.reserve(order('first', { A: 1 }));
+    const call = client.call.bind(client);
+    vi.spyOn(client, 'call').mockImplementation(async (command, args) => {
+      if (args.join().includes('["reserve","twice"'))
+        await call(command, args).then(() => other.store.takeBack(location));
+      return call(command, args);
+    });
+    vi.spyOn(record, 'apply').mockRejectedValueOnce(new KucunError('UNAVAILABLE', 'MySQL failed.'));
+    expect(await outcome(ledger.reserve(order('twice', { A: 1 })))).toBe('OUTCOME_UNKNOWN');
+    expect(await ledger.reserve(order('twice', { A: 1 }))).toEqual(REPLAYED);
+    await world.recorded(10, 2);
   });
 
   test('a slow process cannot start an epoch again after its end', async () => {
