@@ -80,7 +80,7 @@ function understated(bytes) {
 function unpacking(megabytes) {
   const numbers = (n) => [...'CDEFGHIJ'].map((column) => text(`${column}${n}`, `${n}`)).join('');
   const count = Math.floor((megabytes * 1e6 - 2000) / row(999_999, numbers(999_999)).length);
-  return [[xlsx(rows(HEADER, count, (n) => row(n + 100_000, numbers(n + 100_000))))], count];
+  return [[xlsx(rows(HEADER, count, (n) => row(n + 2, numbers(n + 2))))], count];
 }
 
 const stray = (size) => [[xlsx([HEADER, row(size, text(`XFD${size}`, 'x'))])], 1];
@@ -98,7 +98,7 @@ export const FILE_LIMITS = {
     heapMb: 512,
   }),
   'rows of 16,384 cells': ofStock(Math.floor(50e6 / 16_384), 'stray cell', stray, { heapMb: 1024 }),
-  'a workbook, in MB unpacked': ofStock(500, 'over 500 MB', unpacking, { heapMb: 2048 }),
+  'a workbook, in MB unpacked': ofStock(250, 'over 250 MB', unpacking, { heapMb: 1024, past: 260 }),
   'a file, in bytes': ofStock(
     200e6,
     'over 200 MB',
@@ -119,7 +119,8 @@ export const FILE_LIMITS = {
     heapMb: 256,
     past: 199e6,
   }),
-  'rows of orders': ofOrders(5e6, '5,000,000 rows', (n) => `${n},S${n % 5000},1\n`, { heapMb: 2048 }),
+  'rows of orders': ofOrders(5e6, '5,000,000 rows', (n) => `${n % 1e6},S${Math.floor(n / 1e6)},1\n`, { heapMb: 1024 }),
+  'orders in a file': ofOrders(1e6, '1,000,000 orders', (n) => `${n},S${n % 5000},1\n`, { heapMb: 1024 }),
   'rows of an exported sheet': limit(
     1_048_576,
     invalid('1,048,576 rows'),

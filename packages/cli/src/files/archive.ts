@@ -4,8 +4,8 @@ import yauzl, { type Entry } from 'yauzl';
 
 // The workbook's reader checks no size or checksum, and fills every gap between cells. So the archive is looked at first.
 
-/** A sheet is read as one string, and a string holds 512 MB. */
-const UNPACKED_MB_MAX = 500;
+/** The reader recurses once for every few milliseconds of parsing, and ran out of stack at 500. */
+const UNPACKED_MB_MAX = 250;
 const SHEET_ROWS_MAX = 1_048_576;
 /** Rows times columns, empty cells included, over all sheets. */
 const CELLS_MAX = 50_000_000;

@@ -13,6 +13,8 @@ import { openTable, type Row, type TableFlags } from '../files/table.ts';
 import { counted } from '../terminal.ts';
 
 const PROBLEMS_SHOWN_MAX = 20;
+/** All are kept in memory, at about 500 bytes each. */
+const ORDERS_MAX = 1_000_000;
 
 export interface OrderFileFlags extends TableFlags {
   orderColumn?: string;
@@ -96,6 +98,7 @@ class OrderBook {
   readonly #orders: Map<string, Partial<Record<Movement['kind'], Movement>>> = new Map();
 
   add(row: Row<Name>): void {
+    if (this.#orders.size > ORDERS_MAX) return;
     const id = row.read('order', code);
     const sku = row.read('sku', code);
     const location = row.read('location', locationName);
@@ -105,6 +108,7 @@ class OrderBook {
   }
 
   toFile(): OrderFile {
+    if (this.#orders.size > ORDERS_MAX) throw invalidInput('The file has more than 1,000,000 orders. Split it.');
     if (this.#shelves.size === 0) throw invalidInput('The file has a header and no orders.');
     const movements = [...this.#orders.values()].flatMap(({ receive, deduct }) => [receive ?? [], deduct ?? []].flat());
     return { movements, shelves: [...this.#shelves.values()] };
