@@ -14,7 +14,7 @@ const ACCEPTED = ['ok', 'replayed'];
 /** After any other outcome, nothing was written. */
 const MAY_HAVE_LANDED = [...ACCEPTED, 'OUTCOME_UNKNOWN', 'CRASHED'];
 const ERRORS = ['UNAVAILABLE', 'OUTCOME_UNKNOWN', 'OVERLOADED', 'CLOSED', 'CRASHED'];
-const BARS: Record<string, string> = { reserve: 'release', 'transfer-prepare': 'transfer-cancel' };
+const MAKES_HOLD = ['reserve', 'transfer-prepare'];
 
 /** All that is known of one command. */
 interface Case {
@@ -52,7 +52,8 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
   const name = nameOf(command);
   const accepted = sends.filter(({ told = '' }) => ACCEPTED.includes(told));
   // A driver's own resend may find the hold that it made ended.
-  const isEnd = (told: string): boolean => command.kind in BARS && (told === 'expired' || told === 'released');
+  const isEnd = (told: string): boolean =>
+    MAKES_HOLD.includes(command.kind) && (told === 'expired' || told === 'released');
   if (entry && !sends.some(({ told = 'CRASHED' }) => MAY_HAVE_LANDED.includes(told) || isEnd(told)))
     report('Once', `${name} took effect, but was told only ${sends.map(({ told }) => told).join(', ')}.`);
   // An `extend` for good has nothing to do to a hold that never expires.
@@ -63,9 +64,11 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
     const lives = ({ process, told }: Send): boolean =>
       told === 'ok' && conduct.some((one) => one.process === process && one.state === 'running');
     const isNamed = conduct.some(({ reportedLost }) => reportedLost.includes(command.id));
-    // A cancel that has come since has barred its id, so there is nothing to send again.
-    const isBarred = book.journal.some(({ kind, id }) => BARS[command.kind] === kind && id === command.id);
-    if (isMissing && accepted.some(lives) && !isNamed && !isBarred)
+    // A first step that is lost cannot be told from another that has taken its place, nor any step after two more.
+    const others = book.journal.filter(({ id, kind }) => id === command.id && kind !== command.kind);
+    const since = others.filter(({ committedAt }) => committedAt >= (accepted[0]?.sentAt ?? 0));
+    const isReplaced = since.length > 1 || (since.length === 1 && others.length === 1);
+    if (isMissing && accepted.some(lives) && !isNamed && !isReplaced)
       report('Nothing lost', `${name} was lost without a report.`);
     return;
   }

@@ -216,7 +216,7 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     const { ledger, level } = await world.open('redis', { drain: false });
     await ledger.receive(order('po', { A: 5 }));
     await world.direct.ledger.receive(order('po', { A: 5 }));
-    await eventually(async () => expect(await world.query('SELECT id FROM kucun_stale_keys')).toEqual([]));
+    await eventually(async () => expect(await world.redis.xlen((await world.keys('stream'))[0])).toBeGreaterThan(1));
     expect(await level()).toEqual([6, 0]);
   });
 
@@ -292,6 +292,19 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     await goBack();
     expect(await outcome(ledger.reserve(order('third', { A: 1 })))).toBe('insufficient');
     expect(heard.lost).toEqual([{ from: 'redis', location, missing: [] }]);
+  });
+
+  test.each([false, true])('added stock reaches again a Redis that lost it (drain: %s)', async (drain) => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const { store, level } = await world.open('redis', { drain });
+    await store.warm({ location });
+    const goBack = await snapshot(world);
+    await world.direct.ledger.receive(order('po', { A: 5 }));
+    await eventually(async () => expect(await level()).toEqual([15, 0]));
+    if (drain) await eventually(async () => expect(await world.query('SELECT id FROM kucun_stale_keys')).toEqual([]));
+    await world.flush('stream');
+    await goBack();
+    await eventually(async () => expect(await level()).toEqual([15, 0]));
   });
 
   test('after a write whose outcome was unknown, the loss of the next is still reported', async () => {

@@ -17,6 +17,8 @@ export interface Alignment {
   readonly writes: boolean;
   /** Leaves out the levels that differ only because a change in the record is on its way to Redis. */
   readonly onlyDrift?: boolean;
+  /** The record's marks that asked for it. The drain removes them. */
+  readonly staleIds?: readonly number[];
 }
 
 interface Waiting {
@@ -132,9 +134,20 @@ export async function align(
     .flatMap((key) => draft?.record(key) ?? [])
     .map((record) => [record.key, record] as const);
   const head = reading.state.head as string;
-  const newHead = levels.length + records.length > 0 ? newMark() : head;
+  const staleIds = (draft && wanted.staleIds) ?? [];
+  const newHead = levels.length + records.length + staleIds.length > 0 ? newMark() : head;
   // Even with nothing to set, this frees the lock and tells whether it held.
-  const write = { head, newHead, absent: [], levels, records, postings: [], soonestDue: NEVER, backlogMax: 0 };
+  const write = {
+    head,
+    newHead,
+    absent: [],
+    levels,
+    records,
+    postings: [],
+    soonestDue: NEVER,
+    backlogMax: 0,
+    staleIds,
+  };
   if ((await slot.write(write)).status !== 'written' || !draft) return undefined;
   return mismatches.flatMap(({ key, level, text }) => (text ? levelDifference(key, level, text, wanted.writes) : []));
 }

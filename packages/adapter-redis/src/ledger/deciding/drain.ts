@@ -28,6 +28,9 @@ export async function drainSome(tier: Tier, slot: Slot, handover: Handover): Pro
   );
   if (!leftOut) return undefined;
   if (leftOut.length > 0) await reportLeftOut(tier, handover.location, leftOut);
+  // Only now would a Redis that lost these alignments be noticed. Keys that stay marked are aligned again.
+  const staleIds = batches.flatMap((batch) => batch.staleIds);
+  if (staleIds.length > 0) await tier.record.handovers.forgetStaleKeys(staleIds).catch(() => {});
   return { ...handover, ...progress };
 }
 

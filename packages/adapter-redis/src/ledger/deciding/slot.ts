@@ -89,6 +89,8 @@ export interface Write {
   readonly postings: readonly Posting[];
   readonly soonestDue: number;
   readonly backlogMax: number;
+  /** Of the record's stale keys that this write answers. They go through the stream, even with no posting. */
+  readonly staleIds?: readonly number[];
 }
 
 export interface WriteReply {
@@ -101,6 +103,7 @@ export interface Batch extends Progress {
   /** The mark of the batch before. */
   readonly after: string;
   readonly postings: Posting[];
+  readonly staleIds: number[];
 }
 
 /** One epoch of one location in Redis. Its keys share a Cluster slot, and no other epoch uses them. */
@@ -158,6 +161,7 @@ export class Slot {
     postings,
     soonestDue,
     backlogMax,
+    staleIds = [],
   }: Write): Promise<WriteReply> {
     const [status, now, due] = await this.#redis.run<[WriteReply['status'], string, string]>(WRITE, this.#keys, [
       this.writer,
@@ -170,6 +174,7 @@ export class Slot {
       encodePostings(postings),
       soonestDue,
       backlogMax,
+      JSON.stringify(staleIds),
     ]);
     return { status, now: Number(now), soonestDue: Number(due) };
   }
@@ -180,15 +185,16 @@ export class Slot {
   }
 
   async batchesAfter(sequence: number): Promise<Batch[]> {
-    const rows = await this.#redis.run<[string, string, string, string][]>(BATCHES, this.#keys, [
+    const rows = await this.#redis.run<[string, string, string, string, string][]>(BATCHES, this.#keys, [
       sequence,
       BATCHES_BYTES,
     ]);
-    return rows.map(([drained, after, mark, postings]) => ({
+    return rows.map(([drained, after, mark, postings, staleIds]) => ({
       after,
       drained: Number(drained),
       mark,
       postings: decodePostings(postings),
+      staleIds: JSON.parse(staleIds),
     }));
   }
 

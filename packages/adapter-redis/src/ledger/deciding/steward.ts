@@ -9,6 +9,8 @@ const IDLE_LOOK_MS = 400;
 const ALIGNING = 'bringing added stock to Redis';
 /** Of one location in one turn; the rest wait for the next. */
 const MARKS_AT_ONCE = 2000;
+/** A mark that is still there so long after it was aligned may be one whose alignment Redis has lost. */
+const ALIGN_AGAIN_MS = 3000;
 
 /** The background work of the mode where Redis decides: it drains, notices losses, and passes on stock added in MySQL. */
 export class Steward {
@@ -18,6 +20,8 @@ export class Steward {
   readonly #survey: () => Promise<void>;
   readonly #underWay: Map<unknown, Promise<void>> = new Map();
   readonly #failing: Set<unknown> = new Set();
+  /** When each mark that awaits the drain was aligned, oldest first. */
+  readonly #alignedAt: Map<number, number> = new Map();
   readonly #lookedAt: Map<Site, number> = new Map();
 
   constructor(tier: Tier, settings: DecidingSettings, sites: ReadonlyMap<string, Site>, survey: () => Promise<void>) {
@@ -72,8 +76,13 @@ export class Steward {
 
   async #marks(): Promise<Map<string, StaleKeys[]>> {
     const byLocation = new Map<string, StaleKeys[]>();
+    for (const [id, at] of this.#alignedAt) {
+      if (performance.now() - at < ALIGN_AGAIN_MS) break;
+      this.#alignedAt.delete(id);
+    }
     for await (const page of stalePages(this.#tier)) {
-      for (const [location, some] of groupBy(page, (mark) => mark.location)) {
+      const waiting = page.filter(({ id }) => !this.#alignedAt.has(id));
+      for (const [location, some] of groupBy(waiting, (mark) => mark.location)) {
         const marks = byLocation.get(location) ?? [];
         if (marks.length < MARKS_AT_ONCE) byLocation.set(location, [...marks, ...some]);
       }
@@ -87,8 +96,10 @@ export class Steward {
     for (const portion of inPortions(marks)) {
       const levels = [...new Set(portion.flatMap((mark) => mark.levels))];
       const records = [...new Set(portion.flatMap((mark) => mark.records))];
-      await this.#sites.get(location)?.align({ levels, records, writes: true });
-      await this.#tier.record.handovers.forgetStaleKeys(portion.map(({ id }) => id));
+      const staleIds = portion.map(({ id }) => id);
+      const isAligned = await this.#sites.get(location)?.align({ levels, records, writes: true, staleIds });
+      if (isAligned) for (const id of staleIds) this.#alignedAt.set(id, performance.now());
+      else await this.#tier.record.handovers.forgetStaleKeys(staleIds);
     }
   }
 

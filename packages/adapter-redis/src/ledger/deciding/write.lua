@@ -1,7 +1,7 @@
 -- Applies a batch and appends it to the stream, all or nothing, if the location is still as the batch was decided on.
 -- ARGV: the writer; the head it decided on; the new head; names of records that must be absent, as JSON;
 --       levels and records to set, as JSON pairs; the number of postings; the postings; their soonest due time;
---       the largest backlog
+--       the largest backlog; ids of the record's stale keys that this answers, as JSON
 -- Reply: a status (`written`, `ended`, `moved` or `full`), the time, the soonest due time
 local writer, newHead, count = ARGV[1], ARGV[3], tonumber(ARGV[7])
 local state = loadState(writer)
@@ -20,14 +20,15 @@ end
 if count > 0 and state.posted - state.drainedPosts >= tonumber(ARGV[10]) then return reply('full') end
 
 local levels, records = cjson.decode(ARGV[5]), cjson.decode(ARGV[6])
-if count > 0 then
+if count > 0 or ARGV[11] ~= '[]' then
   -- First, because only a script's first write can be refused for lack of memory.
   local sequence = digits(state.sequence + 1)
   redis.call('XADD', STREAM, sequence .. '-0',
-    'after', state.mark, 'mark', newHead, 'postedBefore', state.posted, 'postings', ARGV[8])
+    'after', state.mark, 'mark', newHead, 'postedBefore', state.posted, 'postings', ARGV[8], 'staleIds', ARGV[11])
   if tonumber(ARGV[9]) < tonumber(state.soonestDue) then state.soonestDue = ARGV[9] end
   redis.call('HSET', STATE, 'sequence', sequence, 'mark', newHead, 'posted', digits(state.posted + count),
-    'soonestDue', state.soonestDue, 'writer:' .. writer, sequence .. ':' .. newHead)
+    'soonestDue', state.soonestDue)
+  if count > 0 then redis.call('HSET', STATE, 'writer:' .. writer, sequence .. ':' .. newHead) end
 end
 redis.call('HSET', STATE, 'head', newHead)
 setAll(STATE, levels)
