@@ -92,7 +92,7 @@ export interface Operation<Result = unknown> {
   /**
    * What `records` probably are, in order. A store may decide on these without reading them, if its write then fails
    * on any other version. It must read them before it gives an answer that writes nothing. A record here is one that
-   * the store gave out, and not one that an operation which `trustsRecentIds` has seen.
+   * the store gave out or that follows from one, and not one that an operation which `trustsRecentIds` has seen.
    */
   readonly assumed?: readonly (StoredRecord | undefined)[];
   /** It only adds stock, so it is right whatever else has happened at the location. */
