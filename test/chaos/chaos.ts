@@ -30,26 +30,11 @@ export const FULL: Form = {
   hasty: false,
 };
 
-/** One fault at a time, under a load that leaves the processors idle, so that a recovery is not mostly a queue. */
-export const LIGHT: Form = {
-  ...FULL,
-  faults: 3 * FAULTS.length,
-  commands: 0,
-  deck: FAULTS.map(({ name }) => name),
-  pairsPercent: 0,
-  lanes: { default: 6, flash: 3 },
-  crowd: { default: 10, flash: 10 },
-  beatMs: 500,
-  twinEveryMs: 500,
-  hostedEvery: 10,
-  holdTtlMs: 5000,
-};
-
 export const SHORT: Form = {
   ...FULL,
   faults: FAULTS.length,
   commands: 5000,
-  deck: LIGHT.deck,
+  deck: FAULTS.map(({ name }) => name),
   pairsPercent: 100,
   brief: true,
   lanes: { default: 20, flash: 8 },

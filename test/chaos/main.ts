@@ -1,10 +1,10 @@
-// npm run chaos -- [--short | --light] [--seed N] [--faults N] [--commands N] [--minutes N] [--search URL] [--without GUARD] [--judge DIRECTORY]
+// npm run chaos -- [--short] [--seed N] [--faults N] [--commands N] [--minutes N] [--search URL] [--without GUARD] [--judge DIRECTORY]
 import { randomInt } from 'node:crypto';
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { FULL, LIGHT, runChaos, SHORT } from './chaos.ts';
+import { FULL, runChaos, SHORT } from './chaos.ts';
 import { judge, type Verdict } from './checker/judge.ts';
 import { printRecoveries, printVerdict } from './report.ts';
 import { GUARDS } from './rig/guards.ts';
@@ -13,7 +13,6 @@ const text = { type: 'string' } as const;
 const { values } = parseArgs({
   options: {
     short: { type: 'boolean' },
-    light: { type: 'boolean' },
     seed: text,
     faults: text,
     commands: text,
@@ -37,7 +36,7 @@ function run(): Promise<Verdict> {
     commands: 0,
     patienceMs: 10_000,
   };
-  const form = guarded ?? (values.short ? SHORT : values.light ? LIGHT : FULL);
+  const form = guarded ?? (values.short ? SHORT : FULL);
   const seed = Number(values.seed ?? randomInt(10_000));
   console.log(`Seed ${seed}. The evidence stays in ${directory}.`);
   return runChaos({
