@@ -124,6 +124,27 @@ describeWith(['mysql', 'redis'], 'the default mode', () => {
     expect(await first).toEqual([10, 1]);
   });
 
+  test('a process that starts on a cache far behind sells and reads while it catches up', async () => {
+    const world = await openWorld({ stock: { A: 10_000, B: 5 } });
+    const earlier = await world.open('record');
+    expect([await earlier.level(), await earlier.level('B')]).toEqual([
+      [10_000, 0],
+      [5, 0],
+    ]);
+    await earlier.ledger.close();
+    await Promise.all(times(5001, (n) => world.direct.ledger.reserve(order(`missed-${n}`, { A: 1 }))));
+
+    const { ledger, level, record, heard } = await world.open('record');
+    const backlog = holdNext(record.journal, 'read');
+    expect(await ledger.reserve(order('first', { B: 1 }))).toEqual(OK);
+    expect([await level(), heard.reads]).toEqual([[10_000, 5001], []]);
+    const cached = await Promise.all((await world.keys(':levels')).map((key) => world.redis.hget(key, '|shop|B')));
+    expect(cached.filter(Boolean)).toEqual([expect.stringMatching(/^2,5000,1000,/)]);
+    backlog.go();
+    await eventually(() => expect(heard.reads).toEqual(['redis']));
+    expect(await level()).toEqual([10_000, 5001]);
+  });
+
   test('a process that cannot reach Redis and one that can oversell nothing between them', async () => {
     const world = await openWorld({ stock: { A: 500 } });
     const [cutOff, connected] = [await behindProxy(world), await world.open('record')];

@@ -44,12 +44,19 @@ export class CacheStore extends TierStore {
   #writesThrough = false;
   #following: Promise<void> | undefined;
   #failing = false;
+  #endFirstWait: () => void = () => {};
+  readonly #firstBacklog: Promise<void> = new Promise((resolve) => {
+    this.#endFirstWait = resolve;
+  });
 
   constructor(tier: Tier) {
     super(tier, FOLLOW_EVERY_MS);
     this.journal = tier.record.journal;
     this.uncached = tier.record;
-    this.#follower = new Follower(tier);
+    this.#follower = new Follower(tier, () => {
+      if (this.#reads === undefined) this.#writesThrough = true;
+      this.#endFirstWait();
+    });
     this.#rounds = sharedRuns(() => this.#catchUp());
     this.#writes = sharedRuns((written) => this.#writeThrough(written));
     this.copies = [new CacheCopy(tier, this.#follower, () => this.#rounds.call())];
@@ -108,9 +115,9 @@ export class CacheStore extends TierStore {
     return isReady;
   }
 
-  /** The first call waits for one look at the cache, which may be days behind. It never waits for a connection. */
+  /** The first call waits for one look at the cache, which may be days behind, but not for a connection or a backlog. */
   async #begin(): Promise<void> {
-    if (this.tier.redis.isReady) await this.#follow();
+    if (this.tier.redis.isReady) await Promise.race([this.#follow(), this.#firstBacklog]);
   }
 
   #follow(): Promise<void> {
@@ -129,9 +136,10 @@ export class CacheStore extends TierStore {
   }
 
   async #catchUp(): Promise<void> {
+    const wroteThrough = this.#writesThrough;
     try {
       await this.#follower.catchUp();
-      if (!this.#writesThrough) {
+      if (!wroteThrough || !this.#writesThrough) {
         this.#writesThrough = true;
         await this.#follower.catchUp();
       }

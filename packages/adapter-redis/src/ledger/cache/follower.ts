@@ -26,11 +26,14 @@ export class Follower {
   /** Empty until the record has been reached once. */
   shards: readonly Shard[] = [];
   readonly #tier: Tier;
+  readonly #onBacklog: () => void;
   #confirmed: Set<string | null> = new Set();
   #unchecked: Witness[] = [];
 
-  constructor(tier: Tier) {
+  /** `onBacklog` hears that the cache is sound, but more than a page behind. */
+  constructor(tier: Tier, onBacklog: () => void) {
     this.#tier = tier;
+    this.#onBacklog = onBacklog;
   }
 
   /** A shard keeps only its last witness, which a sale on a promoted replica may replace before anyone has looked. */
@@ -64,6 +67,7 @@ export class Follower {
   async #follow(group: readonly Seen[], start: string | null, head: string): Promise<void> {
     const end = parseCursor(head).position;
     if (!isCursor(start) || end - parseCursor(start).position > ENTRIES_BEHIND_MAX) return this.#reset(group, head);
+    if (end - parseCursor(start).position > PAGE_SIZE) this.#onBacklog();
     let from = start;
     do {
       const { postings, cursor: to } = await this.#tier.record.journal.read(from, PAGE_SIZE);
