@@ -9,6 +9,8 @@ import { jsonCodec, nameOf, PAGE_SIZE, prefixOf, type Stamped, Table } from './t
 import { Valuer } from './valuer.ts';
 
 const POLL_MS = 40;
+/** A turn is several round trips however much it reads, and a backlog coalesces. */
+const ENTRIES_PER_TURN = 5000;
 const REGISTER_EVERY_MS = 60_000;
 const PLACE_KEY = nameOf('journal');
 
@@ -84,7 +86,8 @@ export class Follower {
 
   async #turn(): Promise<number> {
     const askedAt = await this.#context.now();
-    const { entries, cursor } = await this.#context.settings.ledger.journal.read({ after: this.#cursor });
+    const { journal } = this.#context.settings.ledger;
+    const { entries, cursor } = await journal.read({ after: this.#cursor, limit: ENTRIES_PER_TURN });
     this.isCatchingUp = entries.length > 0;
     if (entries.length === 0) this.#caughtUpAt = askedAt;
     else await this.#queue(entries);
