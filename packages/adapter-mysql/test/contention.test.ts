@@ -9,10 +9,11 @@ function distant(pool, statements, delayMsOf = (_) => 20) {
     async getConnection() {
       const connection = await pool.getConnection();
       const query = connection.query.bind(connection);
-      connection.query = async (options) => {
-        statements.push(options.sql);
-        await sleep(delayMsOf(options.sql));
-        return query(options);
+      connection.query = async (statement, values) => {
+        const sql = statement.sql ?? statement;
+        statements.push(sql);
+        await sleep(delayMsOf(sql));
+        return query(statement, values);
       };
       return connection;
     },

@@ -110,9 +110,9 @@ describeWith('mysql', "archiving a host's table", () => {
       async getConnection() {
         const connection = await pool.getConnection();
         const query = connection.query.bind(connection);
-        connection.query = async (options) => {
-          if (options.sql.includes('SKIP LOCKED')) await db.query(`UPDATE ${table} SET status='open' WHERE id=1`);
-          return query(options);
+        connection.query = async (statement, values) => {
+          if (statement.sql?.includes('SKIP LOCKED')) await db.query(`UPDATE ${table} SET status='open' WHERE id=1`);
+          return query(statement, values);
         };
         return connection;
       },

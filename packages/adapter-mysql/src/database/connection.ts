@@ -12,7 +12,7 @@ export interface CoreConnection {
 
 /** The part of a mysql2 promise connection that is used. */
 export interface DriverConnection {
-  query(options: object): Promise<[unknown, unknown]>;
+  query(statement: object | string, values: never[]): Promise<[unknown, unknown]>;
   release(): void;
   destroy(): void;
   connection?: CoreConnection;
@@ -56,9 +56,10 @@ export class Connection {
   }
 
   rows(sql: string, timeoutMs?: number): Promise<Row[]> {
-    return this.#send(sql, timeoutMs) as Promise<Row[]>;
+    return this.#send({ sql, rowsAsArray: true, nestTables: false, typeCast: AS_TEXT }, timeoutMs) as Promise<Row[]>;
   }
 
+  /** As plain text, because the driver is slow to copy options. */
   run(sql: string, timeoutMs?: number): Promise<Written> {
     return this.#send(sql, timeoutMs) as Promise<Written>;
   }
@@ -78,7 +79,7 @@ export class Connection {
   }
 
   /** Not with the driver's own timeout, which starts only once all that is ahead on the connection is answered. */
-  #send(sql: string, timeoutMs: number = this.#timeoutMs): Promise<unknown> {
+  #send(statement: object | string, timeoutMs: number = this.#timeoutMs): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const settle = (): void => {
         clearTimeout(timer);
@@ -91,7 +92,7 @@ export class Connection {
         if (!answered || failureOf(error) === 'connection') this.destroy();
       };
       // An empty list of values turns off every kind of placeholder.
-      const asked = this.#driver.query({ sql, values: [], rowsAsArray: true, nestTables: false, typeCast: AS_TEXT });
+      const asked = this.#driver.query(statement, []);
       const timer = setTimeout(() => fail(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
       this.#unanswered.add(fail);
       asked.then(([result]) => {

@@ -65,9 +65,9 @@ export interface Decided {
   readonly hasDue: boolean;
 }
 
-const locationsOf = (operation: Operation): readonly string[] => [operation.location];
+export const locationsOf = (operation: Operation): readonly string[] => [operation.location];
 
-function decideHere(state: State, draft: Draft, operation: Operation): Verdict {
+export function decideHere(state: State, draft: Draft, operation: Operation): Verdict {
   const { location, additive, repairsRecord } = operation;
   if (state.handed.has(location) && !additive && !repairsRecord) return { error: handedOver(location, false) };
   return draft.decide(operation);
@@ -165,30 +165,5 @@ export async function commitBatch(
     });
   }
   habits.patience.learn(performance.now() - lockedAt);
-  return { verdicts, hasDue: state.hasDue };
-}
-
-/**
- * Decides on one read that locks nothing. A verdict stands if it writes nothing and rests on nothing that an operation
- * before it would write; the others are left out, to be decided under lock.
- */
-export async function screenBatch(
-  { tables }: Context,
-  session: Session,
-  operations: readonly Operation[],
-): Promise<{ verdicts: (Verdict | undefined)[]; hasDue: boolean }> {
-  const state = await readState(session, tables, {
-    locations: distinct(operations, locationsOf),
-    levels: distinct(operations, levelsOf),
-    records: distinct(operations, recordsOf),
-    due: true,
-  });
-  const draft = new Draft(state.now, state.levels, state.records);
-  const verdicts = operations.map((operation) => {
-    const verdict = decideHere(state, draft, operation);
-    const touched =
-      operation.levels.some((key) => draft.levels.has(key)) || operation.records.some((key) => draft.records.has(key));
-    return verdict.posting || touched ? undefined : verdict;
-  });
   return { verdicts, hasDue: state.hasDue };
 }

@@ -2,16 +2,15 @@ import { isKucunError } from '@kucun/core';
 import { type Applied, chunks, type Operation, overloaded, type Verdict } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import { type Failure, failureOf, unavailable } from '../database/errors.ts';
-import { commitBatch, Habits, screenBatch } from './batch.ts';
+import { commitBatch, Habits } from './batch.ts';
 import { type Context, TooLarge } from './context.ts';
 import { type Job, Lane } from './lane.ts';
 import { Lease } from './lease.ts';
 import { findObstacles, waitFor } from './locks.ts';
+import { Screen } from './screen.ts';
 import type { Session } from './session.ts';
 import { splitBatch } from './split.ts';
-import { KEYS_PER_SELECT } from './state.ts';
 
-const SHORT_LEVELS_MAX = 10_000;
 const OBSTACLE_WAIT_MS = 250;
 const RETRIED: ReadonlySet<Failure> = new Set(['deadlock', 'guard', 'connection']);
 
@@ -36,8 +35,7 @@ export class GroupCommit {
   readonly #blocked: Lane;
   /** Keys that the second lane is waiting for. */
   readonly #obstacles: Set<string> = new Set();
-  /** Levels that lately had too little, so that orders for them are probably refusals. */
-  readonly #shortLevels: Set<string> = new Set();
+  readonly #screen: Screen;
   readonly #habits: Habits = new Habits();
 
   constructor(context: Context, queueSizeMax: number) {
@@ -45,6 +43,7 @@ export class GroupCommit {
     const newLease = (): Lease => new Lease(database, () => this.#habits.patience.waitMs);
     const [first, second, blocked] = [newLease(), newLease(), newLease()];
     this.#context = context;
+    this.#screen = new Screen(context.tables);
     this.#queueSizeMax = queueSizeMax;
     this.#leases = [first, second, blocked];
     this.#main = new Lane(async (jobs) => {
@@ -97,7 +96,7 @@ export class GroupCommit {
   }
 
   async #tryMain(session: Session, pending: Pending): Promise<void> {
-    if (this.#shortLevels.size > 0) await this.#screen(session, pending);
+    await this.#answerRefusals(session, pending);
     if (pending.jobs.length === 0) return;
     try {
       await this.#commit(session, pending);
@@ -150,40 +149,16 @@ export class GroupCommit {
     for (const [index, job] of jobs.entries()) this.#settle(job, verdicts[index] as Verdict, hasDue);
   }
 
-  /** A storm of orders for a sold-out level is answered from one read, with no lock. */
-  async #screen(session: Session, pending: Pending): Promise<void> {
-    let keys = 0;
-    // Keys of the jobs that are not screened: a later job that shares one must wait its turn.
-    const ahead = new Set<string>();
-    // One statement is one snapshot, so only as many are screened as fit in one.
-    const suspects = pending.jobs.filter(({ operation: { levels, records } }) => {
-      const needed = [...levels, ...records];
-      if (!levels.some((key) => this.#shortLevels.has(key)) || needed.some((key) => ahead.has(key))) {
-        for (const key of needed) ahead.add(key);
-        return false;
-      }
-      keys += needed.length;
-      return keys <= 2 * KEYS_PER_SELECT;
-    });
-    if (suspects.length === 0) return;
-    const { verdicts, hasDue } = await screenBatch(this.#context, session, operationsOf(suspects));
-    const answered = new Set<Job>();
-    for (const [index, job] of suspects.entries()) {
-      const verdict = verdicts[index];
-      if (verdict) this.#settle(job, verdict, hasDue);
-      if (verdict) answered.add(job);
-    }
-    pending.jobs = pending.jobs.filter((job) => !answered.has(job));
+  async #answerRefusals(session: Session, pending: Pending): Promise<void> {
+    const screened = await this.#screen.decide(session, pending.jobs);
+    if (!screened) return;
+    for (const [job, verdict] of screened.verdicts) this.#settle(job, verdict, screened.hasDue);
+    pending.jobs = pending.jobs.filter((job) => !screened.verdicts.has(job));
   }
 
   #settle(job: Job, verdict: Verdict, hasDue: boolean): void {
     if ('error' in verdict) return void job.reject(verdict.error);
-    if (verdict.short) {
-      if (this.#shortLevels.size > SHORT_LEVELS_MAX) this.#shortLevels.clear();
-      for (const key of verdict.short) this.#shortLevels.add(key);
-    } else if (verdict.posting && this.#shortLevels.size > 0) {
-      for (const { key } of verdict.posting.changes) this.#shortLevels.delete(key);
-    }
+    this.#screen.learn(verdict);
     job.resolve({ decision: verdict, hasDue });
   }
 

@@ -25,8 +25,12 @@ function guardedVersion(test: string): string {
   return `version=IF(version=${test},VALUES(version),~0+version+1)`;
 }
 
+/** A hold grows by this much as it ends. Without the room, its full page would be rebuilt or split each time. */
+const ROOM_TO_END = ' '.repeat(20);
+
 function recordValues({ key, version, dueAt, body }: StoredRecord, fence: string): string {
-  return `(${literal(key)},${version}${fence},${dueAt ?? 'NULL'},${literal(JSON.stringify(body))})`;
+  const text = JSON.stringify(body) + (dueAt === null ? '' : ROOM_TO_END);
+  return `(${literal(key)},${version}${fence},${dueAt ?? 'NULL'},${literal(text)})`;
 }
 
 /** Records are not locked first: each write carries the version that it was decided on. */
