@@ -65,6 +65,6 @@ async function library(bench: Bench): Promise<void> {
 
 export default {
   library: { about: 'Every call of the ledger on every store, with 10,000 SKUs at two locations.', run: library },
-  cli: { about: 'The commands that need only MySQL, on 100 and on 100,000 levels.', run: commandLine },
+  cli: { about: 'The command line, on 100 and on 100,000 levels.', run: commandLine },
   orders: { about: 'The baskets of a real shop, held by `reserve` and by a guarded transaction.', run: realOrders },
 } satisfies Suite;

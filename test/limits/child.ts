@@ -1,4 +1,5 @@
 // Tries the limits whose names are its arguments, and prints a line of JSON for each.
+import { peakRssBytes } from '../../bench/harness/processes.ts';
 import { LIMITS } from './all.ts';
 
 async function attempt(limit, size) {
@@ -12,7 +13,7 @@ async function attempt(limit, size) {
 for (const name of process.argv.slice(2)) {
   const limit = LIMITS[name];
   const [past, at] = [await attempt(limit, limit.past ?? limit.at + 1), await attempt(limit, limit.at)];
-  const line = JSON.stringify({ name, at, past, peakRssMb: Math.round(process.resourceUsage().maxRSS / 1024) });
+  const line = JSON.stringify({ name, at, past, peakRssMb: Math.round(peakRssBytes() / 1e6) });
   await new Promise((resolve) => process.stdout.write(`${line}\n`, resolve));
 }
 process.exit();

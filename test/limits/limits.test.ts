@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { indexPrefix } from '../../packages/adapter-es/test/fixture.ts';
 import { createDatabase, describeWith, serverUrl } from '../servers/index.ts';
 import { LIMITS } from './all.ts';
 
@@ -30,7 +31,7 @@ async function tryLimits(names, { heapMb, timeoutMs, refusalCpuMs }, variables =
 
 const light = Object.keys(LIMITS).filter((name) => !LIMITS[name].heapMb);
 const heavy = Object.keys(LIMITS).filter((name) => isHeavy && LIMITS[name].heapMb);
-const needsServers = (name) => /MySQL|Redis/.test(name);
+const needsServers = (name) => /MySQL|Redis|search server/.test(name);
 
 test('each light limit works at its value, and refuses past it', { timeout: LIGHT.timeoutMs }, () =>
   tryLimits(light, LIGHT),
@@ -41,12 +42,12 @@ for (const name of heavy.filter((name) => !needsServers(name))) {
 }
 
 if (isHeavy) {
-  describeWith(['mysql', 'redis'], 'on real servers', () => {
+  describeWith(['mysql', 'redis', 'search'], 'on real servers', () => {
     test.each(heavy.filter(needsServers))('%s', { timeout: HEAVY.timeoutMs }, async (name) => {
       const database = await createDatabase();
       onTestFinished(() => database.drop());
-      const urls = { MYSQL_URL: database.url, REDIS_URL: await serverUrl('redis') };
-      await tryLimits([name], { ...HEAVY, ...LIMITS[name] }, urls);
+      const urls = { MYSQL_URL: database.url, REDIS_URL: serverUrl('redis'), SEARCH_URL: serverUrl('search') };
+      await tryLimits([name], { ...HEAVY, ...LIMITS[name] }, { ...urls, INDEX_PREFIX: indexPrefix() });
     });
   });
 }

@@ -7,10 +7,16 @@ import { promisify } from 'node:util';
 import { number, printTable } from '../../harness/report.ts';
 import type { Bench } from '../../harness/suite.ts';
 import { skuName } from '../ledger/orders.ts';
+import { copyCommands } from './copy-commands.ts';
 
 const ROOT: string = fileURLToPath(new URL('../../..', import.meta.url));
 const run = (program: string, ...args: string[]): Promise<unknown> =>
   promisify(execFile)(program, args, { cwd: ROOT, maxBuffer: 2 ** 28 });
+
+/** With no worker running, a status is a finding. The command has done its work all the same. */
+function unlessFinding(error: { code?: number }): void {
+  if (error.code !== 3) throw error;
+}
 
 async function commandsFor(directory: string, rowCount: number): Promise<Record<string, string[]>> {
   const file = async (name: string, header: string, row: (at: number) => string): Promise<string> => {
@@ -46,13 +52,17 @@ export async function commandLine(bench: Bench): Promise<void> {
   bench.defer(() => rm(directory, { recursive: true }));
   const sizes = [100, Math.round(100_000 * bench.scale)];
   const rows = new Map<string, string[]>();
-  for (const size of sizes) {
-    const url = await bench.mysqlDatabase();
-    for (const [name, args] of Object.entries(await commandsFor(directory, size))) {
+  const time = async (commands: Record<string, string[]>, ...flags: string[]): Promise<void> => {
+    for (const [name, args] of Object.entries(commands)) {
       const startMs = performance.now();
-      await run(process.execPath, 'dist/internal/bin.js', ...args, '--mysql', url);
+      await run(process.execPath, 'dist/internal/bin.js', ...args, ...flags).catch(unlessFinding);
       rows.set(name, [...(rows.get(name) ?? [name]), number((performance.now() - startMs) / 1000, 2)]);
     }
+  };
+  for (const size of sizes) {
+    const url = await bench.mysqlDatabase();
+    await time(await commandsFor(directory, size), '--mysql', url);
+    await time(await copyCommands(bench, { url, directory, levels: size }));
   }
   printTable(['Seconds', ...sizes.map((size) => `${number(size)} levels`)], [...rows.values()]);
 }

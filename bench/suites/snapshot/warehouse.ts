@@ -49,7 +49,7 @@ async function stock(ledger: StockLedger, skus: number): Promise<number> {
   return onHand;
 }
 
-async function dropIndexes(client: Client, pattern: string): Promise<void> {
+export async function dropIndexes(client: Client, pattern: string): Promise<void> {
   for (const index of Object.keys(await client.indices.getAlias({ index: `*${pattern}*` })))
     await client.indices.delete({ index });
 }
