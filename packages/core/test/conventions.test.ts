@@ -1,7 +1,9 @@
 // What every part does alike.
 import * as kucun from '@kucun/core';
 import { meituan } from '@kucun/platform-meituan';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { MemoryTaskStore } from '../src/tasks/memory-tasks.ts';
+import { Tasks } from '../src/tasks/tasks.ts';
 
 const lines = [{ sku: 'TEA', quantity: 1 }];
 
@@ -82,3 +84,42 @@ test.each(Object.keys(TROUBLES))('an alert of %s is logged if there is a logger,
     expect(error).toHaveBeenCalledWith(`kucun: ${message}`, { kind: expect.stringMatching(kind) });
   }
 });
+
+/** Each with the lease that shows it to be running. */
+const WORKERS = {
+  sync: (parts) => [kucun.createSyncClient({ ...parts, store: kucun.memorySyncStore(), platforms: {} }), 'sync'],
+  snapshots: (parts) => [
+    kucun.createSnapshotJob({ ...parts, name: 's', snapshots: kucun.memorySnapshots() }),
+    'snapshot.s:watchdog',
+  ],
+  replicator: ({ tasks }) => [
+    kucun.createReplicator({ name: 'r', tasks, source: kucun.memorySource(), sink: kucun.memorySink() }),
+    'replicator:r:default:active',
+  ],
+};
+
+test.each(Object.keys(WORKERS))(
+  'the last call of start() or stop() of %s wins, even behind a failure',
+  async (part) => {
+    const store = new MemoryTaskStore({ now: Date.now });
+    const tasks = new Tasks(store);
+    const [worker, lease] = WORKERS[part]({ ledger: kucun.createLedger({ store: kucun.memoryStore() }), tasks });
+    onTestFinished(() => worker.stop());
+    const running = () => vi.waitFor(async () => expect(await tasks.holder(lease)).toBeDefined(), 20_000);
+    await Promise.all([worker.stop(), worker.start(), worker.start(), worker.stop(), worker.stop()]);
+    expect(await tasks.holder(lease)).toBeUndefined();
+    await Promise.all([worker.start(), worker.stop(), worker.start()]);
+    await running();
+    await Promise.all([worker.stop(), worker.start(), worker.stop()]);
+    expect(await tasks.holder(lease)).toBeUndefined();
+
+    const fails = [];
+    vi.spyOn(store, 'read').mockImplementationOnce(() => new Promise((_, reject) => fails.push(reject)));
+    const failing = expect(worker.start()).rejects.toThrow('down');
+    await vi.waitFor(() => expect(fails).toHaveLength(1), 20_000);
+    const restarted = Promise.all([worker.stop(), worker.start()]);
+    fails[0](new Error('down'));
+    await Promise.all([failing, restarted]);
+    await running();
+  },
+);

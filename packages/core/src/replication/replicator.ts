@@ -4,6 +4,7 @@ import { Emitter } from '../support/emitter.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { chunks } from '../support/pages.ts';
+import { type Ending, Lifecycle, startAll } from '../tasks/lifecycle.ts';
 import { Duty } from './duty.ts';
 import type { Herald, ReplicatorEvents } from './events.ts';
 import { Lane, type SinkStatus, type WaitOptions } from './lane.ts';
@@ -38,8 +39,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
   /** For `createReconciler({ copies })`: one for each sink. */
   readonly copies: readonly Copy[];
   readonly #lanes: readonly Lane[];
-  #duties: Promise<Duty[]> | undefined;
-  #stopped: Promise<void> = Promise.resolve();
+  readonly #lifecycle: Lifecycle = new Lifecycle((stopping) => this.#begin(stopping));
 
   constructor(options: ReplicatorOptions) {
     super(input.object(options, 'The options').logger);
@@ -49,13 +49,8 @@ export class Replicator extends Emitter<ReplicatorEvents> {
   }
 
   /** Rejects if the source or `tasks` cannot be used, or a setting is wrong. Later faults are `error` events. */
-  async start(): Promise<void> {
-    this.#duties ??= this.#stopped.then(() => this.#begin());
-    const duties = this.#duties;
-    await duties.catch((error: unknown) => {
-      if (this.#duties === duties) this.#duties = undefined;
-      throw error;
-    });
+  start(): Promise<void> {
+    return this.#lifecycle.start();
   }
 
   /** Rejects with all that keeps the source from being read, such as a server's settings. It changes nothing. */
@@ -65,11 +60,7 @@ export class Replicator extends Emitter<ReplicatorEvents> {
 
   /** Sends what it has read, saves its place and lets a standby take over. */
   stop(): Promise<void> {
-    const stopAll = async (duties: Duty[]): Promise<void> =>
-      void (await Promise.all(duties.map((duty) => duty.stop())));
-    if (this.#duties) this.#stopped = this.#duties.then(stopAll, () => {});
-    this.#duties = undefined;
-    return this.#stopped;
+    return this.#lifecycle.stop();
   }
 
   /** Resolves once all that was committed before the call is in the sinks or parked, and no copy or rewind is left. */
@@ -153,19 +144,13 @@ export class Replicator extends Emitter<ReplicatorEvents> {
     return new ReplicaReader(this.#only(input.object(options, 'The options').sink), options, this.logger);
   }
 
-  async #begin(): Promise<Duty[]> {
+  async #begin(stopping: AbortSignal): Promise<Ending> {
     const fields = await (this.#lanes[0] as Lane).withSession(async (session) => session.fields);
     // A sink that is only down must not keep the others from starting.
     const unlessPassing = (error: unknown): unknown => isKucunError(error, 'INVALID_INPUT') && Promise.reject(error);
     await Promise.all(this.#lanes.map((lane) => lane.prepare(fields).catch(unlessPassing)));
     const duties = this.#lanes.map((lane) => new Duty(lane));
-    try {
-      for (const duty of duties) await duty.start();
-      return duties;
-    } catch (error) {
-      await Promise.all(duties.map((duty) => duty.stop()));
-      throw error;
-    }
+    return startAll(duties, stopping);
   }
 
   #chosen(sink: string | undefined): readonly Lane[] {

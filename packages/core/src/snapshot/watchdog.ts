@@ -2,6 +2,7 @@ import { isKucunError } from '../support/errors.ts';
 import { pause } from '../support/waiting.ts';
 import type { JobWorker } from '../tasks/job-worker.ts';
 import type { Leader } from '../tasks/leader.ts';
+import { type Ending, Lifecycle, startAll } from '../tasks/lifecycle.ts';
 import type { Parts } from './parts.ts';
 import type { Chore } from './publisher.ts';
 import { doChore, scheduleDue } from './scheduler.ts';
@@ -16,8 +17,7 @@ export class Watchdog {
   readonly #supervisor: Supervisor;
   readonly #workers: readonly [Leader, JobWorker<Chore>];
   readonly #working: Map<string, Promise<void>> = new Map();
-  #shift: { readonly stop: AbortController; readonly started: Promise<unknown>; writing?: Promise<void> } | undefined;
-  #stopped: Promise<void> = Promise.resolve();
+  readonly #lifecycle: Lifecycle = new Lifecycle((stopping) => this.#begin(stopping));
   #alarm: AbortController = new AbortController();
 
   constructor(parts: Parts, supervisor: Supervisor) {
@@ -38,25 +38,21 @@ export class Watchdog {
     this.#workers[1].on('error', ({ during, error }) => report(during, error));
   }
 
-  async start(): Promise<void> {
-    if (!this.#shift) {
-      const stop = new AbortController();
-      const started = this.#stopped.then(async () => {
-        if (!stop.signal.aborted) await Promise.all(this.#workers.map((worker) => worker.start()));
-      });
-      this.#shift = { stop, started, writing: this.#parts.route?.consume(stop.signal) };
-    }
-    await this.#shift.started.catch((error: unknown) => this.stop().then(() => Promise.reject(error)));
+  start(): Promise<void> {
+    return this.#lifecycle.start();
   }
 
   stop(): Promise<void> {
-    const shift = this.#shift;
-    if (!shift) return this.#stopped;
-    this.#shift = undefined;
-    shift.stop.abort();
-    const stopping = Promise.all([this.#stopped, ...this.#workers.map((worker) => worker.stop()), shift.writing]);
-    this.#stopped = stopping.then(async () => void (await Promise.all(this.#working.values())));
-    return this.#stopped;
+    return this.#lifecycle.stop();
+  }
+
+  async #begin(stopping: AbortSignal): Promise<Ending> {
+    const stopWorkers = await startAll(this.#workers, stopping);
+    const writing = this.#parts.route?.consume(stopping);
+    return async (): Promise<void> => {
+      await Promise.all([stopWorkers(), writing]);
+      await Promise.all(this.#working.values());
+    };
   }
 
   async #watch(leading: AbortSignal): Promise<void> {
@@ -79,8 +75,9 @@ export class Watchdog {
       );
     }
     for await (const task of board.unattended(now)) {
-      if (!this.#shift || this.#working.size >= context.taskConcurrency) return;
-      if (!this.#working.has(task.id)) this.#adopt(task, this.#shift.stop.signal);
+      const { stopping } = this.#lifecycle;
+      if (!stopping || this.#working.size >= context.taskConcurrency) return;
+      if (!this.#working.has(task.id)) this.#adopt(task, stopping);
     }
   }
 

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import type { Leader } from '../tasks/leader.ts';
 import type { Lease } from '../tasks/lease.ts';
-import type { Schedule } from '../tasks/schedule.ts';
+import { Lifecycle, startAll } from '../tasks/lifecycle.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import type { Deliveries } from './delivery.ts';
@@ -23,48 +22,38 @@ export interface WorkerParts {
 /** The background work of a sync client. One process does it, and the others stand by. */
 export class SyncWorker {
   readonly #parts: WorkerParts;
-  readonly #leader: Leader;
-  readonly #upkeep: Schedule;
-  #started: Promise<void> | undefined;
+  readonly #lifecycle: Lifecycle;
 
   constructor(parts: WorkerParts) {
     const { settings, emit, report } = parts.context;
     const { tasks, name, ttlMs, upkeepCron } = settings;
     this.#parts = parts;
-    this.#leader = tasks.leader({
+    const leader = tasks.leader({
       name,
       ttlMs,
       pollMs: Math.min(1000, Math.ceil(ttlMs / 4)),
       run: (lease) => this.#lead(lease),
     });
-    this.#upkeep = tasks.schedule({ name: `${name} upkeep`, cron: upkeepCron, ttlMs, run: () => this.#keepUp() });
-    this.#leader.on('active', (event) => emit('active', event)).on('standby', (event) => emit('standby', event));
-    this.#leader.on('error', ({ during, error }) => report(during, error));
-    this.#upkeep.on('error', ({ during, error }) => report(during, error));
+    const upkeep = tasks.schedule({ name: `${name} upkeep`, cron: upkeepCron, ttlMs, run: () => this.#keepUp() });
+    leader.on('active', (event) => emit('active', event)).on('standby', (event) => emit('standby', event));
+    leader.on('error', ({ during, error }) => report(during, error));
+    upkeep.on('error', ({ during, error }) => report(during, error));
+    this.#lifecycle = new Lifecycle(async (stopping) => {
+      await parts.follower.prepare();
+      return startAll([leader, upkeep], stopping);
+    });
   }
 
   get isStarted(): boolean {
-    return this.#started !== undefined;
+    return this.#lifecycle.stopping !== undefined;
   }
 
   start(): Promise<void> {
-    if (this.#started) return this.#started;
-    const started: Promise<void> = (async (): Promise<void> => {
-      try {
-        await this.#parts.follower.prepare();
-        if (this.#started) await Promise.all([this.#leader.start(), this.#upkeep.start()]);
-      } catch (error) {
-        await this.stop();
-        throw error;
-      }
-    })();
-    this.#started = started;
-    return started;
+    return this.#lifecycle.start();
   }
 
-  async stop(): Promise<void> {
-    this.#started = undefined;
-    await Promise.all([this.#leader.stop(), this.#upkeep.stop()]);
+  stop(): Promise<void> {
+    return this.#lifecycle.stop();
   }
 
   async #lead({ signal }: Lease): Promise<void> {

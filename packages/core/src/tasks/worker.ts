@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { Emitter, type Fault, type Logger } from '../support/emitter.ts';
-import { KucunError } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { onAbort, pause } from '../support/waiting.ts';
 import { checkedTtl } from './input.ts';
 import type { HeldLease } from './lease.ts';
+import { type Ending, Lifecycle } from './lifecycle.ts';
 import type { Rows } from './rows.ts';
 
 const SWEEP_EVERY_MS = 60_000;
@@ -26,13 +26,6 @@ export interface Shift {
   readonly stopping: AbortSignal;
   /** The grace is over: give up the work under way. */
   readonly abandoning: AbortSignal;
-}
-
-interface RunningShift {
-  readonly stop: AbortController;
-  readonly abandon: AbortController;
-  readonly started: Promise<void>;
-  readonly ended: Promise<void>;
 }
 
 export type Outcome = { readonly ok: true } | { readonly ok: false; readonly error: unknown };
@@ -64,8 +57,7 @@ export abstract class Worker<Events extends { error: Fault; alert?: unknown }> e
   protected readonly ttlMs: number;
   protected readonly pollMs: number;
   readonly #graceMs: number;
-  #shift: RunningShift | undefined;
-  #stopped: Promise<void> = Promise.resolve();
+  readonly #lifecycle: Lifecycle = new Lifecycle((stopping) => this.#begin(stopping));
   #alarm: AbortController = new AbortController();
 
   constructor(rows: Rows, options: WorkerOptions) {
@@ -78,21 +70,12 @@ export abstract class Worker<Events extends { error: Fault; alert?: unknown }> e
 
   /** Rejects, and leaves the worker stopped, if the server cannot be used. Later faults are `error` events. */
   start(): Promise<void> {
-    this.#shift ??= this.#newShift();
-    return this.#shift.started;
+    return this.#lifecycle.start();
   }
 
   /** Takes no new work, waits for what is under way until the grace is over, and then hands it back. */
   stop(): Promise<void> {
-    const shift = this.#shift;
-    if (!shift) return this.#stopped;
-    const reason = new KucunError('CLOSED', 'The worker is stopping.');
-    const grace = setTimeout(() => shift.abandon.abort(reason), this.#graceMs);
-    this.#shift = undefined;
-    this.#stopped = shift.ended.finally(() => clearTimeout(grace));
-    shift.stop.abort(reason);
-    this.wake();
-    return this.#stopped;
+    return this.#lifecycle.stop();
   }
 
   /** What a fault interrupted, such as `working the queue "mail"`. */
@@ -113,15 +96,15 @@ export abstract class Worker<Events extends { error: Fault; alert?: unknown }> e
     this.#alarm.abort(null);
   }
 
-  #newShift(): RunningShift {
-    const stop = new AbortController();
+  async #begin(stopping: AbortSignal): Promise<Ending> {
+    await this.prepare();
     const abandon = new AbortController();
-    const started = this.#stopped.then(() => (stop.signal.aborted ? undefined : this.prepare()));
-    const failed = (): void => {
-      if (this.#shift?.stop === stop) this.#shift = undefined;
+    const working = this.#work({ stopping, abandoning: abandon.signal });
+    return (): Promise<void> => {
+      const grace = setTimeout(() => abandon.abort(stopping.reason), this.#graceMs);
+      this.wake();
+      return working.finally(() => clearTimeout(grace));
     };
-    const ended = started.then(() => this.#work({ stopping: stop.signal, abandoning: abandon.signal }), failed);
-    return { stop, abandon, started, ended };
   }
 
   async #work(shift: Shift): Promise<void> {
