@@ -1,7 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as input from '../ledger/input.ts';
 import type { Entry } from '../ledger/readings.ts';
+import { parseCursor } from '../store/cursor.ts';
 import { isKucunError } from '../support/errors.ts';
-import { chunks } from '../support/pages.ts';
+import { chunks, groupBy } from '../support/pages.ts';
 import { type Context, repeat } from './context.ts';
 import type { Links } from './links.ts';
 import { forgotten, type Slot, touched } from './slot.ts';
@@ -19,6 +21,17 @@ export interface JournalPlace extends Stamped {
   readonly cursor: string;
   /** Every change before this time has been queued. */
   readonly caughtUpAt: number;
+}
+
+/** By database. Under a router a cursor is `name=cursor` for each, joined by `&`. */
+function positionsOf(cursor: string): Map<string | undefined, number> {
+  const parts = cursor.split('&').map((part) => part.split('=').reverse());
+  return new Map(parts.map(([place = '', name]) => [name, parseCursor(place).position]));
+}
+
+function covers(cursor: string, other: string): boolean {
+  const reached = positionsOf(cursor);
+  return [...positionsOf(other)].every(([name, position]) => (reached.get(name) ?? 0) >= position);
 }
 
 /** Turns the journal into queued slots. Its place is saved only behind what is queued, so no change is lost. */
@@ -50,17 +63,19 @@ export class Follower {
     return this.prepare();
   }
 
-  /** When the oldest change that is not yet queued was made, and how far the worker has said that it has come. */
-  async backlog(): Promise<{ oldestAt: number | undefined; caughtUpAt: number }> {
+  /**
+   * When the oldest change that is not yet queued was made; `undefined` if there is none. With `head`, those behind
+   * that cursor do not count: under a steady stream there are always some.
+   */
+  async oldestUnqueuedAt(head?: string): Promise<number | undefined> {
     const place = await this.#places.get(PLACE_KEY);
-    if (!place) return { oldestAt: undefined, caughtUpAt: 0 };
-    const { caughtUpAt, cursor: after } = place;
+    if (!place) return undefined;
     try {
-      const { entries } = await this.#context.settings.ledger.journal.read({ after, limit: 1 });
-      return { oldestAt: entries[0]?.at, caughtUpAt };
+      const { entries } = await this.#context.settings.ledger.journal.read({ after: place.cursor, limit: 1 });
+      return head !== undefined && covers(place.cursor, head) ? undefined : entries[0]?.at;
     } catch (error) {
       if (!isKucunError(error, 'JOURNAL_REWOUND')) throw error;
-      return { oldestAt: caughtUpAt, caughtUpAt };
+      return place.caughtUpAt;
     }
   }
 
@@ -125,16 +140,30 @@ export class Follower {
         for (const source of Valuer.dependents(kits, { owner, location, sku, grade, type, status })) add(source, entry);
       }
     }
-    for (const shop of recipes.length > 0 ? await this.#links.shops() : []) {
-      for (const entry of recipes)
-        add(input.level({ owner: entry.owner, location: shop.location, sku: entry.id }), entry);
-    }
     for (const sources of chunks([...bySource.keys()], PAGE_SIZE)) await this.#mark(sources, bySource);
+    if (recipes.length > 0) await this.#queueKits(recipes);
   }
 
-  async #mark(sources: readonly string[], bySource: ReadonlyMap<string, readonly Entry[]>): Promise<void> {
+  /** A recipe holds at every location of its owner, so a backlog of them names millions of levels: a page at a time. */
+  async #queueKits(recipes: readonly Entry[]): Promise<void> {
+    const byOwner = groupBy(recipes, ({ owner }) => owner);
+    const shops = await this.#links.shops();
+    const places = new Map(shops.map((shop) => [nameOf(shop.owner, shop.location), shop]));
+    const sources: string[] = [];
+    for (const { owner, location } of places.values()) {
+      for (const sku of new Set(byOwner.get(owner)?.map(({ id }) => id))) {
+        if (sources.push(input.level({ owner, location, sku })) < PAGE_SIZE) continue;
+        await this.#mark(sources.splice(0));
+        // In memory nothing here waits, and the lease's heartbeat needs its turn.
+        await nextTurn();
+      }
+    }
+    await this.#mark(sources);
+  }
+
+  async #mark(sources: readonly string[], bySource?: ReadonlyMap<string, readonly Entry[]>): Promise<void> {
     const slots = await this.#context.slots.following(sources);
-    const entriesOf = ({ source = '' }: Slot): readonly Entry[] => bySource.get(source) ?? [];
+    const entriesOf = ({ source = '' }: Slot): readonly Entry[] => bySource?.get(source) ?? [];
     const channels = new Map<Entry, string | undefined>();
     const findChannel = async (entry: Entry): Promise<unknown> => {
       const { channel, reservation } = entry;

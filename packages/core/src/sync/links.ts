@@ -8,7 +8,7 @@ import { chunks } from '../support/pages.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import type { SyncRow } from './port.ts';
-import { emptySlot, forgotten, isLive, type Slot, slotKey, type Terms, touched } from './slot.ts';
+import { emptySlot, forgotten, isLive, type Slot, slotKey, stranded, type Terms, touched } from './slot.ts';
 import { jsonCodec, nameOf, prefixOf, type Stamped, spentAt, Table } from './table.ts';
 
 const ITEMS_MAX = 200_000;
@@ -118,8 +118,10 @@ export function plannedLinks(command: LinkCommand): { shop: Shop; slots: Slot[] 
 export function relinked(current: Slot | undefined, planned: Slot, now: number): Slot | undefined {
   const { source, productId, terms } = planned;
   if (!current?.source) {
+    // What the host has sent, or is sending, must not pass for a push of the level: the ledger may not have it yet.
     const start = {
-      ...(current ?? emptySlot(planned.key)),
+      ...(current?.flight ? stranded(current, now) : (current ?? emptySlot(planned.key))),
+      sentAt: undefined,
       source,
       productId,
       terms,

@@ -67,11 +67,8 @@ export class Progress {
   /** Every order and change so far is queued. Work that comes later is not waited for. */
   async queued(options: WaitOptions): Promise<void> {
     await this.#drained('inbox', FIRST_TRIES_MS, (line) => line.startsWith(inboxPrefix('new')), options);
-    const since = await this.#context.now();
-    await this.until(async () => {
-      const { oldestAt, caughtUpAt } = await this.#follower.backlog();
-      return oldestAt === undefined || caughtUpAt > since + CLOCK_SLACK_MS;
-    }, options);
+    const head = await this.#context.settings.ledger.journal.head();
+    await this.until(async () => (await this.#follower.oldestUnqueuedAt(head)) === undefined, options);
   }
 
   /** All that is queued so far, for these shops or for any, is delivered or recorded as a failure. */
@@ -102,9 +99,9 @@ export class Progress {
   }
 
   async status(platforms: readonly string[], counters: ReadonlyMap<string, SyncCounters>): Promise<SyncStatus> {
-    const [active, { oldestAt }, now] = await Promise.all([
+    const [active, oldestAt, now] = await Promise.all([
       this.isActive(),
-      this.#follower.backlog(),
+      this.#follower.oldestUnqueuedAt(),
       this.#context.now(),
     ]);
     const statusOf = async (platform: string): Promise<PlatformStatus> => ({

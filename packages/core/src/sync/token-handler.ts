@@ -89,7 +89,7 @@ export class TokenDesk {
 
   #alert(outcome: PushOutcome, text: string): PushOutcome {
     const platform = this.#platform;
-    this.#parts.context.emit('alert', { kind: 'account', platform, message: `A token pushed for ${platform} ${text}` });
+    this.#parts.context.alert({ kind: 'account', platform, message: `A token pushed for ${platform} ${text}` });
     return outcome;
   }
 }

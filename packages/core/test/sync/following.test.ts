@@ -1,4 +1,4 @@
-import { createLedger, createReconciler, KucunError, memoryStore, memorySyncStore } from '@kucun/core';
+import { createLedger, createReconciler, KucunError, memoryStore, memorySyncStore, routedStore } from '@kucun/core';
 import { syncStoreConformance } from '@kucun/testing';
 import { describe, expect, test, vi } from 'vitest';
 import { all, chain, eventually, pushes, skus } from './chain.ts';
@@ -18,6 +18,48 @@ describe('following the ledger', () => {
     expect(await c.shelves('A')).toEqual([8, 8, 8]);
     await c.count({ A: 3 });
     expect(await c.shelves('A')).toEqual([3, 3, 3]);
+  });
+
+  test('pushes nothing for an item that is linked before its import, though the host has sent its stock', async () => {
+    const c = await chain({ names });
+    const stock = (sku) => c.sync.setStock({ platform: 'meituan', shop: 's', items: [{ sku, quantity: 8 }] });
+    await stock('A');
+    await c.link(['A']);
+    await c.sync.idle().then(() => c.sync.stop());
+    // The second link comes while the host's request is on its way.
+    const write = c.store.write.bind(c.store);
+    vi.spyOn(c.store, 'write')
+      .mockImplementationOnce(write)
+      .mockImplementationOnce((rows) => c.link(['B']).then(() => write(rows)));
+    await stock('B');
+    await c.sync.start();
+    await c.sync.fullSync();
+    expect([await c.shelves('A'), await c.shelves('B')]).toEqual([[8], [8]]);
+  });
+
+  test.each([
+    ['one database', () => memoryStore()],
+    ['several', () => routedStore({ stores: { a: memoryStore(), b: memoryStore() }, locate: () => 'b' })],
+  ])('is waited for only up to the call, under changes that never pause: %s', async (_, storeOf) => {
+    const c = await chain({ names, ledger: createLedger({ store: storeOf() }) });
+    await c.link(['A']);
+    const read = c.ledger.journal.read.bind(c.ledger.journal);
+    vi.spyOn(c.ledger.journal, 'read').mockImplementation((query) =>
+      c.ledger.receive(c.command({ B: 1 })).then(() => read(query)),
+    );
+    await c.count({ A: 5 });
+    await c.sync.idle({ signal: AbortSignal.timeout(10_000) });
+    expect(c.meituan.stock('s', 'A')).toBe(5);
+  });
+
+  test('takes a backlog of recipes a page at a time, whatever the number of shops', async () => {
+    const c = await chain({ names });
+    for (const shop of skus(30)) await c.link(['K0', 'K99'], { shop, location: shop });
+    await c.count({ A: 6 }, { location: 'S29' });
+    await c.sync.idle().then(() => c.sync.stop());
+    for (const sku of skus(100, 'K')) await c.ledger.kits.define({ sku, parts: [{ sku: 'A', quantity: 2 }] });
+    await c.sync.start().then(() => c.sync.idle());
+    expect([c.meituan.stock('S29', 'K0'), c.meituan.stock('S29', 'K99')]).toEqual([3, 3]);
   });
 
   test('sends the newest value, and never one that the platform has', async () => {

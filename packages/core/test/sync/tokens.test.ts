@@ -4,8 +4,8 @@ import { CREDENTIALS, chain, clientOf, KEY, scripted } from './chain.ts';
 const key = 'an-unguessable-part-of-the-path';
 const url = `http://127.0.0.1/jd/token/${key}`;
 
-async function merchant() {
-  const c = await chain({ names: ['jd'], encryptionKey: KEY });
+async function merchant(options = {}) {
+  const c = await chain({ names: ['jd'], encryptionKey: KEY, ...options });
   const handler = c.sync.tokenHandler('jd', { key, merchantId: '30298' });
   const post = (token, to = url) =>
     handler(new Request(to, { method: 'POST', body: new URLSearchParams({ token: JSON.stringify(token) }) }));
@@ -31,7 +31,8 @@ test("JD's pushed token is proved, stored and confirmed, and every process goes 
 });
 
 test("JD's token stays if the push has no key, is another merchant's, is garbage or does not work", async () => {
-  const c = await merchant();
+  const logger = { info() {}, warn() {}, error: vi.fn() };
+  const c = await merchant({ logger });
   const responses = [
     await c.jd.pushToken({ url: `${url}x`, handler: c.handler }, '30298'),
     await c.jd.pushToken({ url, handler: c.handler }, '7'),
@@ -40,6 +41,7 @@ test("JD's token stays if the push has no key, is another merchant's, is garbage
   ];
   expect(responses.map(({ status }) => status)).toEqual([404, 401, 401, 503]);
   expect([await c.store.scan({ prefix: '["token"', limit: 9 }), c.alerts.length]).toEqual([[], 3]);
+  expect(logger.error).toHaveBeenCalledTimes(3);
   expect(() => c.sync.tokenHandler('jd', { key: 'short', merchantId: '1' })).toThrow('key must be');
 });
 
