@@ -158,9 +158,11 @@ export class HostCalls {
     const { platform, shop } = loads[0].slot;
     const productIds = new Map(loads.map(({ slot, productId }) => [slot.key, productId]));
     const wantedAt = await this.#context.now();
+    const creations = operation === 'update' ? await this.#owedCreations(loads) : undefined;
     const amend = (slot: Slot, value: Value): Slot => {
-      // An update holds only some fields, so those of an earlier one that is still owed must go with it.
-      const isOwed = operation === 'update' && (slot.lane !== undefined || slot.flight !== undefined);
+      // An update holds only some fields, so those of an earlier one must go with it if that is still owed, or will be
+      // once a creation has overwritten it.
+      const isOwed = creations && (isOpen(slot) || (slot.wantedAt ?? 0) > (creations.get(slot.itemId) ?? Infinity));
       const wanted = isOwed ? mergedChanges(slot.wanted as ProductChanges, value as ProductChanges) : value;
       return { ...slot, wanted, wantedAt, once, productId: productIds.get(slot.key), unlinkedAt: undefined };
     };
@@ -168,6 +170,16 @@ export class HostCalls {
     const parcels = await this.#deliveries.deliver(gateway, loads, { tries, amend });
     return parcels.map((parcel) => ({ platform, shop, ...resultOf(parcel) }));
   }
+
+  /** When each was asked for, by item id. */
+  async #owedCreations(loads: readonly Load[]): Promise<Map<string, number | undefined>> {
+    const slots = await this.#context.slots.read(loads.map(({ slot }) => slotKey({ ...slot, operation: 'create' })));
+    return new Map(slots.filter(isOpen).map(({ itemId, wantedAt }) => [itemId, wantedAt]));
+  }
+}
+
+function isOpen({ lane, flight }: Slot): boolean {
+  return lane !== undefined || flight !== undefined;
 }
 
 function mergedChanges(earlier: ProductChanges, later: ProductChanges): ProductChanges {

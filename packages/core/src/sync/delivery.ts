@@ -5,6 +5,7 @@ import type { Gateway } from '../platform/gateway.ts';
 import type { Value } from '../platform/protocol.ts';
 import { type Parcel, parcelOf, Shipment } from '../platform/shipment.ts';
 import { messageOf } from '../support/errors.ts';
+import { allEnded, pause } from '../support/waiting.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
 import { toFailure } from './failures.ts';
@@ -27,6 +28,7 @@ import type { Valuer } from './valuer.ts';
 const FRESH_FOR_MS = 400;
 /** If the process of a call dies, the worker sends the call's values after this long. */
 const CALL_DEADLINE_MS = 120_000;
+const TEND_EVERY_MS = 1000;
 const RECORDING = { retries: 4, minTimeout: 100 };
 
 /** A slot as it was read, and the value to send for it. */
@@ -45,6 +47,15 @@ export interface DeliveryOptions {
   amend?(slot: Slot, value: Value): Slot;
   /** The first request is leaving. */
   onDeparture?(): void;
+}
+
+/** One `deliver`. */
+interface Trip {
+  readonly flightId: number;
+  readonly begunAt: number;
+  readonly loads: readonly Load[];
+  /** Those whose outcome is not yet recorded. */
+  readonly parcels: Map<Slot, Parcel>;
 }
 
 /** Sends loads, and keeps their slots true before and after. */
@@ -102,15 +113,53 @@ export class Deliveries {
     try {
       const begunAt = await this.#context.now();
       const parcels = await this.#board(loads, flightId, begunAt, options);
-      await this.#ship(gateway, parcels, flightId, options);
-      // First, so that a crash between the two leaves the creation to be done again.
-      await pRetry(() => this.#restoreNewProducts(parcels), RECORDING);
-      await pRetry(() => this.#land(parcels, flightId, begunAt), RECORDING);
-      await this.#announce(parcels, loads);
+      const trip: Trip = { flightId, begunAt, loads, parcels: new Map(parcels) };
+      const shipping = this.#ship(gateway, parcels, flightId, options);
+      await (options.signal ? shipping : this.#tendDuring(shipping, trip));
+      await this.#settle(trip, trip.parcels);
       return [...parcels.values()];
     } finally {
       this.flying.delete(flightId);
     }
+  }
+
+  /**
+   * A call may wait for the quota far longer than its deadline. What has arrived is recorded meanwhile, and the deadline
+   * of the rest is put off, or the worker would send them all a second time.
+   */
+  async #tendDuring(shipping: Promise<void>, trip: Trip): Promise<void> {
+    const shipped = new AbortController();
+    const { signal } = shipped;
+    const tend = async (): Promise<void> => {
+      let renewedAt = trip.begunAt;
+      for (await pause(TEND_EVERY_MS, signal); !signal.aborted; await pause(TEND_EVERY_MS, signal)) {
+        try {
+          await this.#settle(trip, new Map([...trip.parcels].filter(([, { state }]) => state !== 'open')));
+          const now = await this.#context.now();
+          if (now - renewedAt < CALL_DEADLINE_MS / 3) continue;
+          await this.#putOff(trip, now + CALL_DEADLINE_MS);
+          renewedAt = now;
+        } catch (error) {
+          this.#context.report('recording how far a call has come', error);
+        }
+      }
+    };
+    await allEnded([shipping.finally(() => shipped.abort()), tend()]);
+  }
+
+  async #putOff({ flightId, parcels }: Trip, dueAt: number): Promise<void> {
+    await this.#context.slots.change(
+      Array.from(parcels.keys(), ({ key }) => key),
+      (slot) => (slot?.flight?.id === flightId && slot.lane === 'later' ? { ...slot, dueAt } : undefined),
+    );
+  }
+
+  async #settle({ flightId, begunAt, loads, parcels }: Trip, ended: Map<Slot, Parcel>): Promise<void> {
+    // First, so that a crash between the two leaves the creation to be done again.
+    await pRetry(() => this.#restoreNewProducts(ended), RECORDING);
+    await pRetry(() => this.#land(ended, flightId, begunAt), RECORDING);
+    await this.#announce(ended, loads);
+    for (const slot of ended.keys()) parcels.delete(slot);
   }
 
   async #askHost(slot: Slot): Promise<Load | undefined> {
@@ -189,7 +238,7 @@ export class Deliveries {
     }
   }
 
-  /** Creating a product empties its shelf and sets its first price, even where it exists, and even if no answer comes. */
+  /** Creating a product sets its stock, price, listing and fields anew, even where it exists, and even if no answer comes. */
   async #restoreNewProducts(parcels: Map<Slot, Parcel>): Promise<void> {
     for (const [slot, { state, unanswered }] of parcels) {
       if (slot.operation !== 'create' || (state !== 'delivered' && unanswered.length === 0)) continue;
@@ -198,7 +247,7 @@ export class Deliveries {
       const isOwed = ({ source, wantedAt = 0 }: Slot): boolean =>
         source !== undefined || wantedAt > (slot.wantedAt ?? now);
       await this.#context.slots.change(
-        (['stock', 'price'] as const).map((operation) => slotKey({ ...slot, operation })),
+        (['stock', 'price', 'listing', 'update'] as const).map((operation) => slotKey({ ...slot, operation })),
         (other) => (other && isOwed(other) ? overwritten(other, unanswered.length > 0, now) : undefined),
       );
     }

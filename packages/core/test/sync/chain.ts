@@ -24,6 +24,20 @@ const CLIENTS = { meituan, jd, eleme };
 export const eventually = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 export const skus = (count, prefix = 'S') => Array.from({ length: count }, (_, n) => prefix + n);
 
+/** Gives a clock for `memoryTasks`. Its `skip` moves it and `performance.now()` ahead, and fires no timer. */
+export function skippingClock() {
+  const now = performance.now.bind(performance);
+  let aheadMs = 0;
+  const spy = vi.spyOn(performance, 'now').mockImplementation(() => now() + aheadMs);
+  onTestFinished(() => spy.mockRestore());
+  return {
+    now: () => Date.now() + aheadMs,
+    skip(ms) {
+      aheadMs += ms;
+    },
+  };
+}
+
 export async function all(values) {
   const found = [];
   for await (const value of values) found.push(value);

@@ -1,6 +1,6 @@
-import { memorySyncStore } from '@kucun/core';
+import { memorySyncStore, memoryTasks } from '@kucun/core';
 import { describe, expect, test } from 'vitest';
-import { all, CREDENTIALS, chain, clientOf, eventually, KEY, pushes, skus } from './chain.ts';
+import { all, CREDENTIALS, chain, clientOf, eventually, KEY, pushes, scripted, skippingClock, skus } from './chain.ts';
 
 const names = ['meituan'];
 const price = (priceFen) => ({ location: 'l', items: [{ sku: 'A', priceFen }] });
@@ -138,6 +138,41 @@ describe("the host's own values", () => {
     await c.sync.failures.retry();
     await eventually(async () => expect(await c.sync.failures.count()).toBe(0));
     expect([await c.shelves('A'), c.meituan.shelf('s').get('A').priceFen]).toEqual([[5], 200]);
+  });
+
+  test('that came later are sent again behind a creation that is retried', async () => {
+    const c = await chain({ names, retryAfterMs: 60_000 });
+    const call = (product) => ({ platform: 'meituan', shop: 's', items: [{ sku: 'A', product }] });
+    c.meituan.inject({ kind: 'lose-reply', operation: 'create' });
+    await c.sync.createProducts(call({ name: 'Old', priceFen: 100 }), { tries: 1 });
+    await c.sync.updateProducts(call({ name: 'New' }));
+    await c.sync.updateProducts(call({ barcode: '069' }));
+    await c.sync.delist(call());
+    await c.sync.failures.retry();
+    await eventually(async () => expect(await c.sync.failures.count()).toBe(0));
+    await c.sync.idle();
+    expect(c.meituan.shelf('s').get('A')).toMatchObject({ name: 'New', listed: false });
+    expect(c.meituan.requests.filter(({ operation }) => operation === 'listing')).toHaveLength(2);
+  });
+
+  test('of a long call are recorded as they arrive, and the rest are not taken from it', async () => {
+    const clock = skippingClock();
+    const c = await chain({ names, tasks: memoryTasks({ clock }), ttlMs: 3_600_000 });
+    const waiting = [];
+    const platform = await scripted({ data: 'ok' }, (response) => waiting.push(response));
+    const caller = c.open({ platforms: { meituan: clientOf('meituan', platform, { batchSize: 1 }) } });
+    const items = ['A', 'B'].map((sku) => ({ sku, priceFen: 100 }));
+    const calling = caller.setPrice({ platform: 'meituan', shop: 's', items });
+    await eventually(async () => expect([waiting.length, await c.store.count('queue', '["send"')]).toEqual([1, 1]));
+    for (const skipMs of [100_000, 100_000]) {
+      clock.skip(skipMs);
+      const dueInMs = async () => (await c.store.lines('queue', '["send"'))[0].at - clock.now();
+      await eventually(async () => expect(await dueInMs()).toBeGreaterThan(100_000));
+    }
+    waiting[0].end('{"data":"ok"}');
+    expect((await calling).items.map(({ state }) => state)).toEqual(['delivered', 'delivered']);
+    await c.sync.idle();
+    expect([platform.requests.length, c.meituan.requestCount, c.errors]).toEqual([2, 0, []]);
   });
 
   test('keep the fields of an update that is still owed, and stock a new product', async () => {
