@@ -8,7 +8,7 @@ import type { SyncFailure } from './failures.ts';
  * - `token-expiring`: a token ends within a week, and cannot be renewed by itself.
  * - `order-uncovered`: an order took stock that was not there.
  * - `order-unmatched`: an order names a shop or item that is not linked, or the ledger refused its step.
- * - `order-stuck`: a message has failed three times. It is still tried again.
+ * - `order-stuck`: a message has failed three times, or has been under way for 30 seconds. It is not given up.
  * - `journal-rewound`: the ledger's database went back in time. Every link is looked at again.
  */
 export interface SyncAlert {

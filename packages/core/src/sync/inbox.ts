@@ -8,6 +8,8 @@ import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from
 
 const POLL_MS = 100;
 const AT_ONCE_MAX = 32;
+/** A message that takes longer gives up its place, or a host that never answers would keep every order from the ledger. */
+const PATIENCE_MS = 30_000;
 const BACKOFF_MS = { first: 250, max: 300_000 };
 const TRIES_BEFORE_ALERT = 3;
 
@@ -28,6 +30,12 @@ export interface StuckOrder extends Pick<OrderMessage, 'kind' | 'orderId'> {
   tries: number;
   retryAt: number;
   error: string;
+}
+
+interface Handling {
+  readonly begunAt: number;
+  readonly done: Promise<void>;
+  isOverdue?: true;
 }
 
 /** A message is `new` until its first tries are spent, and then `stuck`. */
@@ -54,7 +62,7 @@ export class Inbox {
   readonly #handle: (letter: Letter, message: OrderMessage) => Promise<void>;
   readonly #alarm: Alarm = new Alarm();
   /** By platform and order: one message of an order at a time. */
-  readonly #busy: Map<string, Map<string, Promise<void>>> = new Map();
+  readonly #busy: Map<string, Map<string, Handling>> = new Map();
 
   constructor(context: Context, handle: (letter: Letter, message: OrderMessage) => Promise<void>) {
     this.#context = context;
@@ -84,37 +92,49 @@ export class Inbox {
 
   async run(signal: AbortSignal): Promise<void> {
     await repeat(this.#context, 'looking for orders', signal, () => this.#turn(signal), this.#alarm);
-    await Promise.all([...this.#busy.values()].flatMap((orders) => [...orders.values()]));
+    await Promise.all([...this.#busy.values()].flatMap((orders) => Array.from(orders.values(), ({ done }) => done)));
   }
 
   async #turn(signal: AbortSignal): Promise<number> {
     const until = await this.#context.now();
     for (const { line, at } of await this.#letters.store.lines('queue', prefixOf('inbox'))) {
       const platform = partsOf(line)[2] as string;
-      const busy = this.#busy.get(platform) ?? new Map<string, Promise<void>>();
+      const busy = this.#busy.get(platform) ?? new Map<string, Handling>();
       this.#busy.set(platform, busy);
-      if (at > until || busy.size >= AT_ONCE_MAX) continue;
+      const busyMax = AT_ONCE_MAX + this.#countOverdue(platform, busy);
+      if (at > until || busy.size >= busyMax) continue;
       // An order that ends during the read may come back as it was before.
       const passed = new Set(busy.keys());
-      for (const letter of await this.#letters.line('queue', { line, until, limit: 4 * AT_ONCE_MAX })) {
+      for (const letter of await this.#letters.line('queue', { line, until, limit: 4 * busyMax })) {
         const { orderId } = letter.message as OrderMessage;
-        if (passed.has(orderId) || busy.size >= AT_ONCE_MAX || signal.aborted) continue;
-        const handling = this.#try(letter).catch((error: unknown) => {
+        if (passed.has(orderId) || busy.size >= busyMax || signal.aborted) continue;
+        const trying = this.#try(letter).catch((error: unknown) => {
           this.#context.report('recording what became of an order', error);
           // Or a store that takes no writes would have the host called in a tight loop.
           return pause(BACKOFF_MS.first, signal);
         });
+        const done = trying.then(() => {
+          busy.delete(orderId);
+          this.#alarm.ring();
+        });
         passed.add(orderId);
-        busy.set(
-          orderId,
-          handling.then(() => {
-            busy.delete(orderId);
-            this.#alarm.ring();
-          }),
-        );
+        busy.set(orderId, { begunAt: performance.now(), done });
       }
     }
     return POLL_MS;
+  }
+
+  /** Raises one alert for each. */
+  #countOverdue(platform: string, busy: ReadonlyMap<string, Handling>): number {
+    const dueBy = performance.now() - PATIENCE_MS;
+    const overdue = [...busy].filter(([, { begunAt }]) => begunAt <= dueBy);
+    for (const [orderId, handling] of overdue) {
+      if (handling.isOverdue) continue;
+      handling.isOverdue = true;
+      const message = `A message about ${platform}'s order ${orderId} has been under way for ${PATIENCE_MS / 1000} s. Does onOrder return?`;
+      this.#context.alert({ kind: 'order-stuck', platform, orderId, message });
+    }
+    return overdue.length;
   }
 
   async #try(letter: Letter): Promise<void> {

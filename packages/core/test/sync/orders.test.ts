@@ -1,7 +1,8 @@
+import { memoryTasks } from '@kucun/core';
 import { REFUNDED_STATUS } from '@kucun/platform-jd/simulator';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { all, chain, eventually, NAMES } from './chain.ts';
+import { all, chain, eventually, NAMES, skippingClock } from './chain.ts';
 
 async function shop(options = {}) {
   const events = [];
@@ -161,6 +162,22 @@ describe('orders', () => {
     onOrder.mockResolvedValue();
     await eventually(async () => expect((await c.sync.status()).platforms[0].pendingOrders).toBe(0));
     expect([c.alerts.map(({ kind }) => kind), (await c.level('A')).reserved]).toEqual([['order-stuck'], 2]);
+  });
+
+  test('are still held when the host never answers for earlier ones, which raise alerts', async () => {
+    const [clock, answers] = [skippingClock(), []];
+    const onOrder = () => new Promise((resolve) => answers.push(resolve));
+    const c = await shop({ names: ['meituan'], tasks: memoryTasks({ clock }), ttlMs: 3_600_000, onOrder });
+    await c.count({ A: 1000 });
+    for (let n = 0; n < 170; n++) await c.meituan.push(c.meituan.order('s', two), 'paid');
+    for (const handled of [32, 64, 96, 128, 160, 170]) {
+      await eventually(() => expect(answers).toHaveLength(handled));
+      clock.skip(31_000);
+    }
+    await eventually(() => expect(c.alerts.map(({ kind }) => kind)).toEqual(Array(170).fill('order-stuck')));
+    for (const answer of answers) answer();
+    await c.sync.idle();
+    expect([(await c.level('A')).reserved, answers.length]).toEqual([340, 170]);
   });
 
   test('leave the ledger to a host that opts out, but make the shelf unknown', async () => {
