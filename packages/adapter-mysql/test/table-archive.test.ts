@@ -75,6 +75,24 @@ describeWith('mysql', "archiving a host's table", () => {
     expect([await ids(), await ids(lines), await ids(`${lines}_history`)]).toEqual([['1'], ['9'], ['7', '8']]);
   });
 
+  test.each(['CASCADE', 'SET NULL', 'RESTRICT'])(
+    'refuses a child that refers to another key than the primary: %s',
+    async (rule) => {
+      const { table, run, ids } = await scene(2, 'id BIGINT UNSIGNED PRIMARY KEY, number INT UNIQUE');
+      const lines = `${table}lines`;
+      await db.query(`UPDATE ${table} SET number=id+100`);
+      await db.query(
+        `CREATE TABLE ${lines} (id INT PRIMARY KEY, of_order INT, FOREIGN KEY (of_order) REFERENCES ${table} (number) ON DELETE ${rule})`,
+      );
+      await db.query(`INSERT INTO ${lines} VALUES (7,100),(8,101)`);
+      await expect(run({ children: [{ table: lines, column: 'of_order' }] })).rejects.toThrow('not its primary key');
+      expect([await ids(), await ids(lines)]).toEqual([
+        ['0', '1'],
+        ['7', '8'],
+      ]);
+    },
+  );
+
   test('stops at a column that history lacks or would cut, even one added during the run', async () => {
     const { table, history, archive, run, ids } = await scene(6);
     const batches = archive().batches()[Symbol.asyncIterator]();

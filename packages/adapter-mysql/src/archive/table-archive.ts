@@ -7,10 +7,11 @@ import { ownSession, type Session } from '../ledger/session.ts';
 import { choiceSql, PrimaryKey, type RowChoice, requiredColumn } from './row-choice.ts';
 import {
   type Column,
-  cascadesOf,
+  columnNamed,
   columnsOf,
   copiedColumns,
   existingColumns,
+  referencesTo,
   sqlOf,
   type TableName,
   tableName,
@@ -131,12 +132,19 @@ class TableArchive implements Archive {
   async #check(session: Session, pair: Pair): Promise<Column[]> {
     const { hot } = pair;
     const columns = await existingColumns(session, hot);
-    for (const [database, table, column, own] of await cascadesOf(session, hot)) {
+    for (const { database, table, column, target, own, cascades } of await referencesTo(session, hot)) {
       const isIt = (child: Pair): boolean =>
         child.hot.table === table &&
         (child.hot.database ? child.hot.database === database : Boolean(own)) &&
         child.column?.toLowerCase() === column.toLowerCase();
-      if (pair === this.#parent && this.#children.some(isIt)) continue;
+      const isChild = pair === this.#parent && this.#children.some(isIt);
+      // Children are found by the primary key, so these would be missed, and then deleted with no copy.
+      if (isChild && !columnNamed(columns, target)?.keyPlace) {
+        throw invalidInput(
+          `${table}.${column} refers to ${hot.given}.${target}, not its primary key, so ${table} cannot be in children.`,
+        );
+      }
+      if (isChild || !cascades) continue;
       const remedy = pair === this.#parent ? 'List it in children' : 'Drop that foreign key';
       throw invalidInput(`Deleting from ${hot.given} would change ${database}.${table} through ${column}. ${remedy}.`);
     }

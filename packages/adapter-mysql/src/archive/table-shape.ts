@@ -59,17 +59,26 @@ export async function existingColumns(session: Session, name: TableName): Promis
   return columns;
 }
 
-/** The tables that deleting from this one would silently change, each with the column that refers to it. */
-export function cascadesOf(
-  session: Session,
-  name: TableName,
-): Promise<[database: string, table: string, column: string, own: number][]> {
+/** One column of a foreign key. */
+export interface Reference {
+  readonly database: string;
+  readonly table: string;
+  readonly column: string;
+  /** The column that it refers to. */
+  readonly target: string;
+  /** It is in the pool's own database. */
+  readonly own: number;
+  /** Deleting what it refers to would silently change its table. */
+  readonly cascades: number;
+}
+
+export function referencesTo(session: Session, name: TableName): Promise<Reference[]> {
   return selectJson(
     session,
-    'JSON_ARRAY(k.table_schema,k.table_name,k.column_name,k.table_schema=DATABASE())',
+    "JSON_OBJECT('database',k.table_schema,'table',k.table_name,'column',k.column_name,'target',k.referenced_column_name," +
+      "'own',k.table_schema=DATABASE(),'cascades',r.delete_rule NOT IN ('RESTRICT','NO ACTION'))",
     'FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k USING (constraint_schema,constraint_name) ' +
-      `WHERE ${named(name, 'r.unique_constraint_schema', 'r.referenced_table_name')} AND k.referenced_table_name IS NOT NULL ` +
-      "AND r.delete_rule NOT IN ('RESTRICT','NO ACTION')",
+      `WHERE ${named(name, 'r.unique_constraint_schema', 'r.referenced_table_name')} AND k.referenced_table_name IS NOT NULL`,
   );
 }
 
