@@ -5,7 +5,7 @@ import type { Parts } from './parts.ts';
 import { pipe } from './pipeline.ts';
 import type { RunName } from './port.ts';
 import { newRun } from './publisher.ts';
-import { querying, SourceFailed } from './querying.ts';
+import { querying, requestOf, SourceFailed } from './querying.ts';
 import { NO_ROWS, rowCount, type Tally, totalsOf } from './rows.ts';
 import type { SnapshotSource, SourceRequest } from './source.ts';
 import { type Pass, presentTask, titleOf } from './task.ts';
@@ -69,13 +69,7 @@ export class Attempt {
     const { context, publisher } = this.#parts;
     const { date, owner, locations } = this.#task.row;
     const { run, cut, at } = pass;
-    const request: SourceRequest = {
-      owner,
-      locations,
-      cut,
-      pageSize: context.pageSize,
-      query: querying(context, this.#signal),
-    };
+    const request = requestOf(context, { owner, locations, cut }, this.#signal);
     pass.expected ??= await source.tally(request);
     this.#announce();
     await this.#copy(source, request, pass);

@@ -19,6 +19,14 @@ function isFinal(error: unknown): boolean {
   return (['INVALID_INPUT', 'JOURNAL_REWOUND', 'CLOSED'] as const).some((code) => isKucunError(error, code));
 }
 
+export function requestOf(
+  limits: SnapshotLimits,
+  { owner, locations, cut }: Pick<SourceRequest, 'owner' | 'locations' | 'cut'>,
+  signal: AbortSignal,
+): SourceRequest {
+  return { owner, locations, cut, pageSize: limits.pageSize, query: querying(limits, signal) };
+}
+
 export function querying(limits: SnapshotLimits, signal: AbortSignal): SourceRequest['query'] {
   const retrying = { retries: limits.queryTries - 1, minTimeout: limits.backoffMs, maxTimeout: 60_000, signal };
   return async <Result>(send: (terms: QueryTerms) => Promise<Result>, { long = false } = {}): Promise<Result> => {

@@ -3,7 +3,7 @@ import type { Parts } from './parts.ts';
 import { pipe } from './pipeline.ts';
 import { runsOf, type Snapshot } from './port.ts';
 import { newRun } from './publisher.ts';
-import { querying } from './querying.ts';
+import { requestOf } from './querying.ts';
 import {
   compareRows,
   keyOfRow,
@@ -52,14 +52,8 @@ export class SnapshotCopy implements Copy {
     { repair, signal }: CompareOptions,
   ): AsyncGenerator<Comparison> {
     const { context } = this.#parts;
-    const { date, owner, locations, cut } = snapshot;
-    const request: SourceRequest = {
-      owner,
-      locations,
-      cut,
-      pageSize: context.pageSize,
-      query: querying(context, signal),
-    };
+    const { date } = snapshot;
+    const request = requestOf(context, snapshot, signal);
     let mending: Promise<void> | undefined;
     const settled = async (checked: number, found: Omit<Difference, 'repaired'>[]): Promise<Comparison> => {
       if (repair && found.length > 0) mending ??= this.#rewrite(snapshot, source, request, signal);
