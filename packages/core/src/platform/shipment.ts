@@ -27,6 +27,8 @@ export interface ShipmentOptions {
   signal?: AbortSignal;
   /** Called just before each request. It may change values, or mark parcels as superseded. */
   revise?(parcels: readonly Parcel[]): Promise<void> | void;
+  /** Called after each try, even one that never came as far as `revise`. */
+  onTried?(): void;
 }
 
 /** Requests for halving a batch whose fault may not be any item's. Enough to find one item among 200. */
@@ -115,6 +117,7 @@ export class Shipment {
       signal: this.#signal,
       build,
     });
+    this.#options.onTried?.();
     const sent = parcels.filter(isOpen);
     const { whole, own } = blame(sent, answered);
     for (const parcel of sent) note(parcel, own.get(parcel) ?? whole, whole === undefined);

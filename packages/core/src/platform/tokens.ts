@@ -1,6 +1,7 @@
 import { DAY_MS } from '../support/clock.ts';
 import { invalidInput } from '../support/errors.ts';
 import * as input from '../support/input.ts';
+import { fromHost } from './host.ts';
 
 export interface Token {
   accessToken: string;
@@ -141,7 +142,7 @@ export class Tokens {
   async #renew(shop: string, stale: string | undefined): Promise<void> {
     const token = (await this.#vault.get(shop)) ?? this.first;
     if (token?.accessToken !== stale) return;
-    if (this.#ask) return this.#vault.set(shop, keptToken(await this.#ask(shop || undefined)));
+    if (this.#ask) return this.#vault.set(shop, keptToken(await fromHost('token', this.#ask(shop || undefined))));
     if (!this.#refresh || !token?.refreshToken) return;
     const { refreshToken } = token;
     const next = this.#unsaved.get(refreshToken) ?? keptToken(await this.#refresh(refreshToken));

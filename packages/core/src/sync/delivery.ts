@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import pRetry from 'p-retry';
 import { checkedValue } from '../platform/changes.ts';
 import type { Gateway } from '../platform/gateway.ts';
+import { fromHost } from '../platform/host.ts';
 import type { Value } from '../platform/protocol.ts';
 import { type Parcel, parcelOf, Shipment } from '../platform/shipment.ts';
 import { messageOf } from '../support/errors.ts';
@@ -45,7 +46,7 @@ export interface DeliveryOptions {
   readonly tries?: number;
   /** What a call changes in each slot as it boards. */
   amend?(slot: Slot, value: Value): Slot;
-  /** The first request is leaving. */
+  /** The first request is leaving, or has failed before it could. */
   onDeparture?(): void;
 }
 
@@ -166,7 +167,8 @@ export class Deliveries {
     const { platform, shop, operation, itemId, wanted } = slot;
     if (wanted === undefined) return undefined;
     try {
-      const value = await this.#context.settings.currentValue?.({ platform, shop, operation, itemId, value: wanted });
+      const asking = this.#context.settings.currentValue?.({ platform, shop, operation, itemId, value: wanted });
+      const value = await fromHost('currentValue', asking);
       if (value === null) return undefined;
       return { slot, value: value === undefined ? wanted : checkedValue(operation, value) };
     } catch (error) {
@@ -210,8 +212,10 @@ export class Deliveries {
       if (performance.now() - readAt < FRESH_FOR_MS && open.every(({ log }) => log.length === 0)) return;
       await this.#revise(gateway, new Map(open.map((parcel) => [(slots.get(parcel) as Slot).key, parcel])), flightId);
     };
-    const { tries, signal } = options;
-    await new Shipment(gateway, first.operation, first.shop, { tries, signal, revise }).send([...parcels.values()]);
+    const { tries, signal, onDeparture: onTried } = options;
+    await new Shipment(gateway, first.operation, first.shop, { tries, signal, revise, onTried }).send([
+      ...parcels.values(),
+    ]);
   }
 
   /** A retry carries the newest stock, and drops an item that has been unlinked or that another sender has taken. */

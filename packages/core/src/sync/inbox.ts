@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { HOST_PATIENCE_MS } from '../platform/host.ts';
 import type { OrderMessage } from '../platform/protocol.ts';
 import { messageOf } from '../support/errors.ts';
 import { pause } from '../support/waiting.ts';
@@ -8,8 +9,6 @@ import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from
 
 const POLL_MS = 100;
 const AT_ONCE_MAX = 32;
-/** A message that takes longer gives up its place, or a host that never answers would keep every order from the ledger. */
-const PATIENCE_MS = 30_000;
 const BACKOFF_MS = { first: 250, max: 300_000 };
 const TRIES_BEFORE_ALERT = 3;
 
@@ -124,14 +123,14 @@ export class Inbox {
     return POLL_MS;
   }
 
-  /** Raises one alert for each. */
+  /** Each raises an alert and gives up its place, or a host that never answers would keep every order from the ledger. */
   #countOverdue(platform: string, busy: ReadonlyMap<string, Handling>): number {
-    const dueBy = performance.now() - PATIENCE_MS;
+    const dueBy = performance.now() - HOST_PATIENCE_MS;
     const overdue = [...busy].filter(([, { begunAt }]) => begunAt <= dueBy);
     for (const [orderId, handling] of overdue) {
       if (handling.isOverdue) continue;
       handling.isOverdue = true;
-      const message = `A message about ${platform}'s order ${orderId} has been under way for ${PATIENCE_MS / 1000} s. Does onOrder return?`;
+      const message = `A message about ${platform}'s order ${orderId} has been under way for ${HOST_PATIENCE_MS / 1000} s. Does onOrder return?`;
       this.#context.alert({ kind: 'order-stuck', platform, orderId, message });
     }
     return overdue.length;

@@ -1,5 +1,5 @@
-import { expect, test, vi } from 'vitest';
-import { CREDENTIALS, chain, clientOf, KEY, scripted } from './chain.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { CREDENTIALS, chain, clientOf, eventually, KEY, scripted, skus } from './chain.ts';
 
 const key = 'an-unguessable-part-of-the-path';
 const url = `http://127.0.0.1/jd/token/${key}`;
@@ -72,4 +72,26 @@ test('a refreshed token is kept though its life is garbage, and a refresh token 
   expect((await clientOf('meituan', renewing, { token }).setPrice(price)).ok).toBe(true);
   const refusing = await scripted(EXPIRED, { status: 1, message: `bad ${token.refreshToken}` });
   expect((await clientOf('meituan', refusing, { token }).setPrice(price)).items[0].cause.message).toBe('bad [secret]');
+});
+
+test('shops whose token cannot be got keep no other waiting through their tries', async () => {
+  const token = (shop) => (shop === 's' ? 'good' : Promise.reject(new Error('not authorised')));
+  const c = await chain({ names: ['meituan'], client: { token, backoffMs: 60_000 } });
+  for (const shop of [...skus(8), 's']) await c.link(['A'], { shop });
+  await c.count({ A: 5 });
+  await eventually(() => expect(c.meituan.stock('s', 'A')).toBe(5));
+});
+
+test("a function of the host's that never answers fails its item, and holds up nothing for good", async () => {
+  const later = setTimeout;
+  const spy = vi
+    .spyOn(globalThis, 'setTimeout')
+    .mockImplementation((run, ms, ...rest) => later(run, ms === 30_000 ? 1 : ms, ...rest));
+  onTestFinished(() => spy.mockRestore());
+  const never = () => new Promise(() => {});
+  const c = await chain({ names: ['meituan'], client: { token: never }, currentValue: never });
+  expect((await c.sync.setPrice(price)).items[0].cause.message).toMatch(/token .* 30000 ms/);
+  await c.sync.failures.retry();
+  await c.sync.idle();
+  expect(await c.sync.failures.list()).toMatchObject([{ rounds: 2, cause: { code: 'HOST_FAILED' } }]);
 });
