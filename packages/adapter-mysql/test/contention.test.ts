@@ -35,15 +35,15 @@ describeWith('mysql', 'processes that want the same levels', () => {
       while (!isMet()) await sleep(10);
     };
     let [orders, selling] = [0, true];
-    const sell = async (shop, lane) => {
+    const sell = async (shop, seller) => {
       while (selling) {
-        const basket = { [skus[lane % 6]]: 1, [skus[++orders % 6]]: 1 };
+        const basket = { [skus[seller % 6]]: 1, [skus[++orders % 6]]: 1 };
         told.add(await outcome(shop.ledger.deduct(command(`order-${orders}`, basket))));
       }
     };
     const open = () => db.shop({ location, pool: distant(db.pool(), statements), timeoutMs: 25_000 });
     const shops = await Promise.all([open(), open(), open(), open()]);
-    const lanes = shops.flatMap((shop) => Array.from({ length: 12 }, (_, lane) => sell(shop, lane)));
+    const sellers = shops.flatMap((shop) => Array.from({ length: 12 }, (_, seller) => sell(shop, seller)));
     await until(() => count(/SKIP LOCKED/) >= 16);
     await host.commit();
 
@@ -55,7 +55,7 @@ describeWith('mysql', 'processes that want the same levels', () => {
     await until(() => isCalm() || count(/^COMMIT$/) > 120);
     const calmed = isCalm();
     selling = false;
-    await Promise.all(lanes);
+    await Promise.all(sellers);
     expect([calmed, ...told]).toEqual([true, 'ok']);
   }, 90_000);
 

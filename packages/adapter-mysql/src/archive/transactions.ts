@@ -2,7 +2,7 @@ import { DAY_MS, wholeNumber } from '@kucun/core/adapter';
 import pRetry from 'p-retry';
 import type { Database } from '../database/database.ts';
 import { failureOf, unavailable } from '../database/errors.ts';
-import { Lease } from '../ledger/lease.ts';
+import { BorrowedConnection } from '../ledger/borrowed-connection.ts';
 import type { Session } from '../ledger/session.ts';
 
 export function checkedAge(olderThanMs: unknown, min: number): number {
@@ -15,16 +15,16 @@ export function checkedBatchSize(batchSize: unknown = 1000): number {
 
 /** Short transactions that lock no gaps, give way within a second, and free their locks if this process freezes. */
 export class Transactions {
-  readonly #lease: Lease;
+  readonly #connection: BorrowedConnection;
 
   constructor(database: Database) {
-    this.#lease = new Lease(database);
+    this.#connection = new BorrowedConnection(database);
   }
 
   /** The work must be safe to run again after it has been committed. */
   async run<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
     const attempt = (): Promise<Result> =>
-      this.#lease.use(async (session) => {
+      this.#connection.use(async (session) => {
         const result = await work(session);
         await session.run('COMMIT');
         return result;
@@ -37,6 +37,6 @@ export class Transactions {
   }
 
   close(): Promise<void> {
-    return this.#lease.close();
+    return this.#connection.close();
   }
 }

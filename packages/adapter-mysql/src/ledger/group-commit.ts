@@ -3,9 +3,9 @@ import { type Applied, chunks, type Operation, overloaded, type Verdict } from '
 import pRetry from 'p-retry';
 import { type Failure, failureOf, unavailable } from '../database/errors.ts';
 import { commitBatch, Habits } from './batch.ts';
+import { BatchQueue, type Job } from './batch-queue.ts';
+import { BorrowedConnection } from './borrowed-connection.ts';
 import { type Context, TooLarge } from './context.ts';
-import { type Job, Lane } from './lane.ts';
-import { Lease } from './lease.ts';
 import { findObstacles, waitFor } from './locks.ts';
 import { Screen } from './screen.ts';
 import type { Session } from './session.ts';
@@ -25,32 +25,32 @@ interface Pending {
 
 /**
  * Runs operations in shared transactions. Those that need a row which another transaction keeps locked move to a second
- * lane, so that they delay nobody else.
+ * queue, so that they delay nobody else.
  */
 export class GroupCommit {
   readonly #context: Context;
   readonly #queueSizeMax: number;
-  readonly #leases: readonly Lease[];
-  readonly #main: Lane;
-  readonly #blocked: Lane;
-  /** Keys that the second lane is waiting for. */
+  readonly #connections: readonly BorrowedConnection[];
+  readonly #main: BatchQueue;
+  readonly #blocked: BatchQueue;
+  /** Keys that the second queue is waiting for. */
   readonly #obstacles: Set<string> = new Set();
   readonly #screen: Screen;
   readonly #habits: Habits = new Habits();
 
   constructor(context: Context, queueSizeMax: number) {
     const { database } = context;
-    const newLease = (): Lease => new Lease(database, () => this.#habits.patience.waitMs);
-    const [first, second, blocked] = [newLease(), newLease(), newLease()];
+    const borrow = (): BorrowedConnection => new BorrowedConnection(database, () => this.#habits.patience.waitMs);
+    const [first, second, blocked] = [borrow(), borrow(), borrow()];
     this.#context = context;
     this.#screen = new Screen(context.tables);
     this.#queueSizeMax = queueSizeMax;
-    this.#leases = [first, second, blocked];
-    this.#main = new Lane(async (jobs) => {
+    this.#connections = [first, second, blocked];
+    this.#main = new BatchQueue(async (jobs) => {
       const [some, others] = splitBatch(this.#unobstructed(jobs));
       await Promise.all([this.#run(first, some, this.#tryMain), this.#run(second, others, this.#tryMain)]);
     });
-    this.#blocked = new Lane(async (jobs) => {
+    this.#blocked = new BatchQueue(async (jobs) => {
       await this.#run(blocked, jobs, this.#tryBlocked);
       if (this.#blocked.length === 0) this.#obstacles.clear();
     });
@@ -65,14 +65,18 @@ export class GroupCommit {
   }
 
   async returnConnections(): Promise<void> {
-    await Promise.all(this.#leases.map((lease) => lease.close()));
+    await Promise.all(this.#connections.map((connection) => connection.close()));
   }
 
-  async #run(lease: Lease, jobs: Job[], attempt: (session: Session, pending: Pending) => Promise<void>): Promise<void> {
+  async #run(
+    connection: BorrowedConnection,
+    jobs: Job[],
+    attempt: (session: Session, pending: Pending) => Promise<void>,
+  ): Promise<void> {
     if (jobs.length === 0) return;
     const pending: Pending = { jobs };
     const tryOnce = (): Promise<void> =>
-      lease.use(async (session) => attempt.call(this, await this.#context.vetted(session), pending));
+      connection.use(async (session) => attempt.call(this, await this.#context.vetted(session), pending));
     const shouldRetry = ({ error }: { error: Error }): boolean => {
       if (failureOf(error) === 'guard') this.#habits.readsRecordsFirst.start();
       return RETRIED.has(failureOf(error));
@@ -83,7 +87,7 @@ export class GroupCommit {
     } catch (error) {
       if (!(error instanceof TooLarge) || pending.jobs.length === 1) return this.#fail(pending.jobs, error);
       for (const half of chunks(pending.jobs, Math.ceil(pending.jobs.length / 2)))
-        await this.#run(lease, [...half], attempt);
+        await this.#run(connection, [...half], attempt);
     }
   }
 
@@ -118,7 +122,7 @@ export class GroupCommit {
 
   /**
    * The oldest obstacle has gone, so the rest are probably just other processes' batches. Those that only take the rows that
-   * are free keep each other in this lane for good, so everyone queues for them again.
+   * are free keep each other in this queue for good, so all go back to the main one.
    */
   #rejoin(): void {
     this.#obstacles.clear();

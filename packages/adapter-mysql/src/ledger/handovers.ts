@@ -18,9 +18,9 @@ import pRetry from 'p-retry';
 import { failureOf, unavailable } from '../database/errors.ts';
 import { literal, NOW_MS } from '../database/sql.ts';
 import { decideLocked, Habits } from './batch.ts';
+import { BorrowedConnection } from './borrowed-connection.ts';
 import { type Context, TooLarge } from './context.ts';
 import { firstPage } from './journal.ts';
-import { Lease } from './lease.ts';
 import { Fields } from './rows.ts';
 import type { Session } from './session.ts';
 import { byName, readState } from './state.ts';
@@ -46,12 +46,12 @@ function readHandover(row: string): Handover {
 
 export class MysqlHandovers implements Handovers {
   readonly #context: Context;
-  readonly #lease: Lease;
+  readonly #connection: BorrowedConnection;
   readonly #habits: Habits = new Habits();
 
   constructor(context: Context) {
     this.#context = context;
-    this.#lease = new Lease(context.database);
+    this.#connection = new BorrowedConnection(context.database);
   }
 
   async identity(): Promise<string> {
@@ -152,7 +152,7 @@ export class MysqlHandovers implements Handovers {
   }
 
   returnConnections(): Promise<void> {
-    return this.#lease.close();
+    return this.#connection.close();
   }
 
   async #absorb(
@@ -200,7 +200,7 @@ export class MysqlHandovers implements Handovers {
   /** Each transaction here checks the state it starts from, so it can run again even if its commit went unanswered. */
   async #transact<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
     const attempt = (): Promise<Result> =>
-      this.#lease.use(async (session) => {
+      this.#connection.use(async (session) => {
         const result = await work(await this.#context.vetted(session));
         await session.run('COMMIT');
         return result;

@@ -1,6 +1,6 @@
 import { Draft, distinct, levelsOf, type Operation, recordsOf, type Verdict } from '@kucun/core/adapter';
 import { decideHere, locationsOf } from './batch.ts';
-import type { Job } from './lane.ts';
+import type { Job } from './batch-queue.ts';
 import type { Session } from './session.ts';
 import { KEYS_PER_SELECT, readState } from './state.ts';
 import type { Tables } from './tables.ts';

@@ -1,4 +1,4 @@
-import type { Job } from './lane.ts';
+import type { Job } from './batch-queue.ts';
 
 /** Below both of these, a second commit costs more than a second server thread saves. */
 const PART_SIZE_MIN = 32;

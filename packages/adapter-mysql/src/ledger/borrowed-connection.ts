@@ -24,7 +24,7 @@ function settingsOf(timeoutMs: number, lockWaitMs: number): [name: string, value
  * A connection set up for batches. One statement changes its settings and stands in for `BEGIN`, batches that follow each
  * other share it, and the host gets it back as it was.
  */
-export class Lease {
+export class BorrowedConnection {
   readonly #database: Database;
   readonly #lockWaitMs: () => number;
   readonly #restore: string;

@@ -15,7 +15,7 @@ export interface Job {
 }
 
 /** A queue of jobs that runs one batch at a time: whatever arrived while the last one was under way. */
-export class Lane {
+export class BatchQueue {
   readonly #run: (jobs: Job[]) => Promise<void>;
   #queue: Job[] = [];
   #running: Promise<void> | undefined;
