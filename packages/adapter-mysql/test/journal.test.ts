@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { describeWith } from '../../../test/servers/index.ts';
 import { OK, outcome, unique, useDatabase } from './fixture.ts';
 
@@ -123,5 +123,33 @@ describeWith('mysql', 'verify and rebuild', () => {
     expect(await ledger.commit(hold('order'))).toEqual(OK);
     expect(await level('S9')).toEqual([6, 0]);
     expect(await ledger.verify()).toMatchObject({ ok: true, levels: 2500 });
+  });
+
+  test("a recent period's movements read neither older entries nor other locations' levels", async () => {
+    const tablePrefix = unique('period');
+    const { ledger, store, command, location } = await db.shop({ tablePrefix, stock: { A: 10, B: 1 } });
+    await ledger.receive({ ...command('far', { A: 5 }), location: 'elsewhere' });
+    await db.query(`UPDATE ${tablePrefix}journal SET written_at=written_at-86400000,postings='unreadable'`);
+    await ledger.deduct(command('sale', { A: 3 }));
+    // A drain writes what Redis decided, by a clock that may be ahead of the database's.
+    await db.query(`UPDATE ${tablePrefix}journal SET written_at=written_at-600000`);
+    const audit = store.audit.bind(store);
+    const read = [];
+    async function* watched(pages) {
+      for await (const page of pages) {
+        read.push(...page);
+        yield page;
+      }
+    }
+    vi.spyOn(store, 'audit').mockImplementation((work) =>
+      audit((books) => work({ ...books, levels: (prefix) => watched(books.levels(prefix)) })),
+    );
+
+    const rows = await ledger.movements({ location, from: Date.now() - 300_000 });
+    expect(rows.map(({ sku, opening, closing }) => [sku, opening.onHand, closing.onHand])).toEqual([
+      ['A', 10, 7],
+      ['B', 1, 1],
+    ]);
+    expect(read).toHaveLength(2);
   });
 });

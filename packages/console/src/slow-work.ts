@@ -12,7 +12,7 @@ export interface Report<Result> {
   startedAt: number;
 }
 
-/** Work that may outlast a request: reports over the whole journal, reruns. Requests for the same work share it. */
+/** Work that may outlast a request: reports over the journal, reruns. Requests for the same work share it. */
 export class SlowWork {
   readonly #running: Map<string, Promise<Report<unknown>>> = new Map();
   /** Outcomes that came after their request had been answered. */

@@ -10,6 +10,7 @@ import {
 } from '@kucun/core/adapter';
 import type { Context } from './context.ts';
 import { firstPage } from './journal.ts';
+import { firstLaterThan } from './past.ts';
 import { scanLevels, scanRecords } from './reads.ts';
 import { Fields } from './rows.ts';
 import { ownSession, type Session } from './session.ts';
@@ -20,12 +21,15 @@ const PAGE_SIZE = 2000;
 const PAGE_BYTES = 2 ** 20;
 /** A page of large postings takes hundreds of milliseconds, in which the host could answer nothing. */
 const TURN_MS = 10;
+/** A batch is dated by MySQL, but what Redis decided is dated by Redis, whose clock may be ahead. */
+const CLOCK_SKEW_MS = 3_600_000;
 
-async function* allPostings(
+async function* postingsBehind(
   session: Session,
   { table, postings }: Shelf,
+  afterBatch: number,
 ): AsyncGenerator<{ postings: Posting[]; link: number }> {
-  for (let [last, turnAt] = [0, performance.now()]; ; ) {
+  for (let [last, turnAt] = [afterBatch, performance.now()]; ; ) {
     const behind = `FROM ${table} FORCE INDEX (PRIMARY) WHERE batch>${last}`;
     const sizes = await session.select(`SELECT ${session.pack('entries,bytes')} ${behind} ORDER BY batch LIMIT 500`);
     const headers = sizes
@@ -54,18 +58,19 @@ export function auditBooks<Result>(context: Context, work: (books: Books) => Pro
     await session.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
     await session.run('START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY');
     const result = await work({
-      levels: () =>
+      levels: (prefix) =>
         readAhead(
           pages<StoredLevel>(PAGE_SIZE, (last, limit) =>
-            scanLevels(session, tables, { prefix: '', after: last?.key, limit }),
+            scanLevels(session, tables, { prefix, after: last?.key, limit }),
           ),
         ),
       records: (prefix) =>
         pages<StoredRecord>(PAGE_SIZE, (last, limit) =>
           scanRecords(session, tables, { prefix, after: last?.key, limit }),
         ),
-      async *postings() {
-        for (const shelf of shelvesOf(tables).reverse()) yield* allPostings(session, shelf);
+      async *postings(since) {
+        const first = since === undefined ? 1 : (await firstLaterThan(session, tables, since - CLOCK_SKEW_MS)).batch;
+        for (const shelf of shelvesOf(tables).reverse()) yield* postingsBehind(session, shelf, first - 1);
       },
     });
     await session.run('COMMIT');

@@ -11,12 +11,44 @@ import {
 import { startsWith } from '../database/sql.ts';
 import type { Context } from './context.ts';
 import { Fields } from './rows.ts';
+import type { Session } from './session.ts';
+import type { Tables } from './tables.ts';
 
 /**
  * A batch is numbered just after it is decided, so only those under way at one moment, one for each connection, can be
  * out of order in time. This many in a row from before an instant mean that all earlier ones are too.
  */
 const BATCHES_AT_ONCE = 5000;
+const NONE = Number.MAX_SAFE_INTEGER;
+
+/** One statement, so that a batch on its way to history is seen once. */
+function inBoth({ journal, journalHistory }: Tables, select: (table: string) => string): string {
+  return `(${select(journal)}) UNION ALL (${select(journalHistory)})`;
+}
+
+/** The lowest number and position of a batch decided after the instant. It walks back from the end, as times have no index. */
+export async function firstLaterThan(
+  session: Session,
+  tables: Tables,
+  at: number,
+): Promise<{ batch: number; position: number }> {
+  const summary = [
+    'IFNULL(MIN(batch),0)',
+    `IFNULL(MIN(IF(written_at>${at},batch,NULL)),${NONE})`,
+    `IFNULL(MIN(IF(written_at>${at} AND last_position>0,last_position,NULL)),${NONE})`,
+  ].join();
+  const last = `ORDER BY batch DESC LIMIT ${BATCHES_AT_ONCE}`;
+  for (let below = NONE, first = { batch: NONE, position: NONE }; ; ) {
+    const recent = inBoth(
+      tables,
+      (table) => `SELECT batch,written_at,last_position FROM ${table} WHERE batch<${below} ${last}`,
+    );
+    const [row = ''] = await session.select(`SELECT ${session.pack(summary)} FROM (${recent} ${last}) recent`);
+    const [lowest, batch, position] = row.split('\n').map(Number) as [number, number, number];
+    if (batch === NONE) return first;
+    [below, first] = [lowest, { batch, position: Math.min(first.position, position) }];
+  }
+}
 
 export class MysqlPast implements JournalPast {
   readonly #context: Context;
@@ -28,11 +60,12 @@ export class MysqlPast implements JournalPast {
   }
 
   async cursorAt(at: number): Promise<string> {
-    const { pooled } = this.#context;
+    const { pooled, tables } = this.#context;
     const head = await this.#journal.head();
-    const later = await this.#firstLaterThan(at);
+    const { position: later } = await firstLaterThan(pooled, tables, at);
     if (later > parseCursor(head).position) return head;
-    const earlier = this.#inBoth(
+    const earlier = inBoth(
+      tables,
       (table) =>
         `SELECT last_position,mark FROM ${table} FORCE INDEX (placed) ` +
         `WHERE last_position BETWEEN 1 AND ${later - 1} ORDER BY last_position DESC LIMIT 1`,
@@ -46,10 +79,11 @@ export class MysqlPast implements JournalPast {
   }
 
   async changedAt(levels: readonly StoredLevel[]): Promise<number[]> {
-    const { pooled } = this.#context;
+    const { pooled, tables } = this.#context;
     const batches = [...new Set(levels.map(({ level }) => level.link))].join();
     const rows = await pooled.select(
-      this.#inBoth(
+      inBoth(
+        tables,
         (table) => `SELECT ${pooled.pack('batch,written_at')} FROM ${table} WHERE batch IN (${batches || 0})`,
       ),
     );
@@ -79,28 +113,5 @@ export class MysqlPast implements JournalPast {
       position: Number(part(1)[0]),
       unplaced: part(2).flatMap(decodePostings),
     };
-  }
-
-  /** One statement, so that a batch on its way to history is seen once. */
-  #inBoth(select: (table: string) => string): string {
-    const { journal, journalHistory } = this.#context.tables;
-    return `(${select(journal)}) UNION ALL (${select(journalHistory)})`;
-  }
-
-  /** The lowest position of a batch decided after the instant. It walks back from the end, as times have no index. */
-  async #firstLaterThan(at: number): Promise<number> {
-    const { pooled } = this.#context;
-    const none = Number.MAX_SAFE_INTEGER;
-    const summary = `IFNULL(MIN(batch),0),IFNULL(MAX(written_at),0),IFNULL(MIN(IF(written_at>${at} AND last_position>0,last_position,NULL)),${none})`;
-    for (let [below, first] = [none, none]; ; ) {
-      const last = `ORDER BY batch DESC LIMIT ${BATCHES_AT_ONCE}`;
-      const recent = this.#inBoth(
-        (table) => `SELECT batch,written_at,last_position FROM ${table} WHERE batch<${below} ${last}`,
-      );
-      const [row = ''] = await pooled.select(`SELECT ${pooled.pack(summary)} FROM (${recent} ${last}) recent`);
-      const [lowest, latest, position] = row.split('\n').map(Number) as [number, number, number];
-      if (latest <= at) return first;
-      [below, first] = [lowest, Math.min(first, position)];
-    }
   }
 }

@@ -39,7 +39,7 @@ const CLAIMS = [
 
 async function walk(books: Books, tally: Tally): Promise<Counts> {
   const counts: Counts = { levels: 0, entries: 0, holds: 0 };
-  for await (const page of books.levels()) {
+  for await (const page of books.levels('')) {
     counts.levels += page.length;
     for (const { key, level } of page) tally.row(key, level, level.version);
   }

@@ -1,12 +1,12 @@
 import { storeOf } from '../routing/members.ts';
-import { locationPrefix, parseLevelKey } from '../store/keys.ts';
-import type { Books, LedgerStore, LevelChange, Posting } from '../store/port.ts';
+import { locationPrefix, parseLevelKey, partPrefix } from '../store/keys.ts';
+import type { Books, LedgerStore, LevelChange, Posting, StoredLevel } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import type { Time } from './commands.ts';
 import * as input from './input.ts';
 import { fromScaled } from './quantity.ts';
 import type { EntryKind, LevelFilter, LevelKey } from './readings.ts';
-import { levelTest } from './scan.ts';
+import { levelTest, prefixesOf } from './scan.ts';
 
 export interface MovementsQuery extends LevelFilter {
   /** The period's first instant, by the store's clock. */
@@ -36,10 +36,10 @@ export interface Movements {
 export type LevelMovements = LevelKey & Movements;
 export type LocationMovements = Pick<LevelKey, 'owner' | 'location'> & Movements;
 
-function add(sum: Balance, change: Balance): void {
-  sum.onHand += change.onHand;
-  sum.reserved += change.reserved;
-  sum.incoming += change.incoming;
+function add(sum: Balance, change: Balance, sign: 1 | -1 = 1): void {
+  sum.onHand += sign * change.onHand;
+  sum.reserved += sign * change.reserved;
+  sum.incoming += sign * change.incoming;
 }
 
 function unscale(sum: Balance): void {
@@ -89,43 +89,104 @@ function periodOf(query: MovementsQuery): { from: number; to: number } {
   return { from, to };
 }
 
-/** Adds up the journal, in one pass, into a row for each level or location that it has met by the period's end. */
-export async function movements(
-  store: LedgerStore,
-  query: MovementsQuery & { by?: 'level' | 'location' },
-): Promise<(LevelMovements | LocationMovements)[]> {
-  const wanted = levelTest(query);
-  const { from, to } = periodOf(query);
-  const { by = 'level', location } = query;
-  if (by !== 'level' && by !== 'location') throw input.expected('by', '"level" or "location"', by);
-  const rows = new Map<string, Statement>();
-  const byLevel = new Map<string, Statement | null>();
+/** What has been posted to a level since the period began. */
+interface Since {
+  readonly statement: Statement;
+  readonly sum: Balance;
+  entriesAfterEnd: number;
+}
 
-  function statementOf(posting: Posting, key: string): Statement | null {
-    let statement = byLevel.get(key);
-    if (statement !== undefined) return statement;
-    const name = by === 'level' ? key : locationPrefix(posting.owner, posting.location);
-    statement = wanted(parseLevelKey(key)) ? (rows.get(name) ?? new Statement()) : null;
-    if (statement) rows.set(name, statement);
-    byLevel.set(key, statement);
-    return statement;
+/** A report, worked back from the levels as they are, so that it needs no entry from before its period. */
+class Report {
+  readonly from: number;
+  readonly #to: number;
+  readonly #byLevel: boolean;
+  readonly #wanted: (level: LevelKey) => boolean;
+  readonly #statements: Map<string, Statement> = new Map();
+  /** `null` for a level that is not wanted. */
+  readonly #since: Map<string, Since | null> = new Map();
+  /** The rows that existed by the period's end. */
+  readonly #listed: Set<string> = new Set();
+
+  constructor(query: MovementsQuery & { by?: 'level' | 'location' }) {
+    this.#wanted = levelTest(query);
+    ({ from: this.from, to: this.#to } = periodOf(query));
+    const { by = 'level' } = query;
+    if (by !== 'level' && by !== 'location') throw input.expected('by', '"level" or "location"', by);
+    this.#byLevel = by === 'level';
   }
 
-  function enter(posting: Posting): void {
-    if (posting.at >= to || (location ?? posting.location) !== posting.location) return;
+  enter(posting: Posting): void {
+    if (posting.at < this.from) return;
     for (const change of posting.changes) {
-      const statement = statementOf(posting, change.key);
-      if (statement && posting.at < from) add(statement.opening, change);
-      else statement?.move(posting, change);
+      const since = this.#sinceOf(change.key);
+      if (!since) continue;
+      add(since.sum, change);
+      if (posting.at < this.#to) since.statement.move(posting, change);
+      else since.entriesAfterEnd++;
     }
   }
 
-  await (location === undefined ? store : storeOf(store, location)).audit(async (books: Books) => {
-    for await (const { postings } of books.postings()) for (const posting of postings) enter(posting);
+  /** Once every posting has been entered. */
+  open({ key, level }: StoredLevel): void {
+    const name = this.#nameOf(key);
+    const since = this.#since.get(key);
+    if (name === undefined || level.version <= (since?.entriesAfterEnd ?? 0)) return;
+    const { opening } = this.#statementOf(name);
+    add(opening, level);
+    if (since) add(opening, since.sum, -1);
+    this.#listed.add(name);
+  }
+
+  rows(): (LevelMovements | LocationMovements)[] {
+    return [...this.#listed].sort().map((name) => {
+      const level = parseLevelKey(name);
+      const subject = this.#byLevel ? level : { owner: level.owner, location: level.location };
+      return Object.assign(subject, this.#statementOf(name).finish());
+    });
+  }
+
+  #nameOf(key: string): string | undefined {
+    const level = parseLevelKey(key);
+    if (!this.#wanted(level)) return undefined;
+    return this.#byLevel ? key : locationPrefix(level.owner, level.location);
+  }
+
+  #statementOf(name: string): Statement {
+    const statement = this.#statements.get(name) ?? new Statement();
+    this.#statements.set(name, statement);
+    return statement;
+  }
+
+  #sinceOf(key: string): Since | null {
+    let since = this.#since.get(key);
+    if (since !== undefined) return since;
+    const name = this.#nameOf(key);
+    since = name === undefined ? null : { statement: this.#statementOf(name), sum: zero(), entriesAfterEnd: 0 };
+    this.#since.set(key, since);
+    return since;
+  }
+}
+
+/** A row for each level or location that had been seen by the period's end. */
+export async function movements(
+  whole: LedgerStore,
+  query: MovementsQuery & { by?: 'level' | 'location' },
+): Promise<(LevelMovements | LocationMovements)[]> {
+  const report = new Report(query);
+  const { location, sku } = query;
+  const store = location === undefined ? whole : storeOf(whole, location);
+  const item = location === undefined || sku === undefined ? '' : partPrefix(sku);
+  // Before the audit, which may keep the pool's only connection.
+  const prefixes: string[] = [];
+  for await (const prefix of prefixesOf(store, query)) prefixes.push(prefix + item);
+
+  await store.audit(async (books: Books) => {
+    for await (const { postings } of books.postings(report.from)) {
+      for (const posting of postings) if ((location ?? posting.location) === posting.location) report.enter(posting);
+    }
+    for (const prefix of prefixes)
+      for await (const page of books.levels(prefix)) for (const level of page) report.open(level);
   });
-  return [...rows.keys()].sort().map((name) => {
-    const level = parseLevelKey(name);
-    const subject = by === 'level' ? level : { owner: level.owner, location: level.location };
-    return Object.assign(subject, (rows.get(name) as Statement).finish());
-  });
+  return report.rows();
 }

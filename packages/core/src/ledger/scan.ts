@@ -27,7 +27,8 @@ export async function* ownerPrefixes(store: LedgerStore): AsyncGenerator<string>
   }
 }
 
-async function* prefixesOf(store: LedgerStore, filter: LevelFilter): AsyncGenerator<string> {
+/** Prefixes under which are all the levels of the filter's owner and location. */
+export async function* prefixesOf(store: LedgerStore, filter: LevelFilter): AsyncGenerator<string> {
   if (filter.owner !== undefined || filter.location === undefined) return yield narrowestPrefix(filter);
   for await (const prefix of ownerPrefixes(store)) yield prefix + locationPart(filter.location);
 }

@@ -220,7 +220,7 @@ export class StockLedger {
     }
   }
 
-  /** A period's opening, totals by kind and reason, and closing. It reads the whole journal once, and nothing else. */
+  /** A period's opening, totals by kind and reason, and closing. It reads the levels, and the journal from `from` on. */
   movements(query: MovementsQuery & { by?: 'level' }): Promise<LevelMovements[]>;
   movements(query: MovementsQuery & { by: 'location' }): Promise<LocationMovements[]>;
   movements(query: MovementsQuery & { by?: 'level' | 'location' }): Promise<LocationMovements[]> {

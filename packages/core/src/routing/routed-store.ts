@@ -110,9 +110,9 @@ class RoutedStore implements LedgerStore {
     const open = (all: readonly Books[]): Promise<Result> =>
       this.#members[all.length]?.audit((books) => open([...all, books])) ??
       work({
-        levels: () => inTurn(all, (books) => books.levels()),
+        levels: (prefix) => inTurn(all, (books) => books.levels(prefix)),
         records: (prefix) => inTurn(all, (books) => books.records(prefix)),
-        postings: () => inTurn(all, (books) => books.postings()),
+        postings: (since) => inTurn(all, (books) => books.postings(since)),
       });
     return open([]);
   }

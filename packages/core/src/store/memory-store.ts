@@ -90,7 +90,7 @@ class MemoryStore implements LedgerStore {
     const records = [...this.#records.values()];
     const postings = this.journal.all();
     return work({
-      levels: () => onePage(levels),
+      levels: (prefix) => onePage(levels.filter(({ key }) => key.startsWith(prefix))),
       records: (prefix) => onePage(records.filter(({ key }) => key.startsWith(prefix))),
       postings: () => onePage({ postings, link: 0 }),
     });

@@ -148,10 +148,13 @@ export interface PostingPage {
 
 /** A store's whole content at one instant, in pages. Each part can be read more than once. */
 export interface Books {
-  levels(): AsyncIterable<readonly StoredLevel[]>;
+  levels(prefix: string): AsyncIterable<readonly StoredLevel[]>;
   records(prefix: string): AsyncIterable<readonly StoredRecord[]>;
-  /** In the order they touched each level. `link` is what a level holds if these were its last postings. */
-  postings(): AsyncIterable<{ readonly postings: readonly Posting[]; readonly link: number }>;
+  /**
+   * In the order they touched each level. `link` is what a level holds if these were its last postings.
+   * Those decided before `since` may be left out.
+   */
+  postings(since?: number): AsyncIterable<{ readonly postings: readonly Posting[]; readonly link: number }>;
 }
 
 /** Sums of levels at one instant, and just which postings they include. */
