@@ -2,8 +2,11 @@ import { zipSync } from 'fflate';
 
 const RELATIONS = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships';
 
-/** An xlsx file as Excel lays it out: shared strings, no row for an empty one, and dates as styled numbers. */
-export function workbook(sheets: Record<string, unknown[][]>) {
+/**
+ * An xlsx file as Excel lays it out: shared strings, no row for an empty one, and dates as styled numbers.
+ * `edit` rewrites the XML of its parts.
+ */
+export function workbook(sheets: Record<string, unknown[][]>, edit = (xml: string) => xml) {
   const strings = [];
   const cell = (value, address) => {
     if (value instanceof Date) return `<c r="${address}" s="1"><v>${value.getTime() / 864e5 + 25_569}</v></c>`;
@@ -32,5 +35,7 @@ export function workbook(sheets: Record<string, unknown[][]>) {
       relation('u', 'styles', 'styles.xml'),
     ].join('')}</Relationships>`,
   };
-  return Buffer.from(zipSync(Object.fromEntries(Object.entries(parts).map(([path, xml]) => [path, Buffer.from(xml)]))));
+  return Buffer.from(
+    zipSync(Object.fromEntries(Object.entries(parts).map(([path, xml]) => [path, Buffer.from(edit(xml))]))),
+  );
 }
