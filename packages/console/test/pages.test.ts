@@ -133,6 +133,19 @@ describe('a level', () => {
     expect(await ledger.level(tea)).toMatchObject({ onHand: 10, version: 2 });
   });
 
+  it("leads from a kit to its parts, and corrects only a kit's ready-made stock", async () => {
+    const ledger = await stockedLedger();
+    const site = consoleFor({ ledger });
+    const box = { ...level, sku: 'BOX' };
+    await ledger.kits.define({ sku: 'BOX', parts: [{ sku: 'TEA', quantity: 2 }] });
+    const page = await site.page(box);
+    expect(valuesOf(page, 'do')).toEqual([]);
+    expect(page).toContain('sku=TEA');
+    expect(page).not.toContain('older holds');
+    await ledger.receive({ id: 'made', ...tea, lines: [{ sku: 'BOX', quantity: 1 }] });
+    expect(valuesOf(await site.page(box), 'do')).toEqual(['adjust', 'count']);
+  });
+
   it("changes the owner's and grade's own level", async () => {
     const ledger = await stockedLedger();
     const other = { ...tea, owner: 'acme', grade: 'B', status: 'damaged' };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Balance, HistoryEntry, Level, LevelHold, LevelQuery, StockCommand } from '@kucun/core';
+import type { Balance, HistoryEntry, Kit, Level, LevelHold, LevelQuery, StockCommand } from '@kucun/core';
 import { input as checked, openHolds, type Taken, take } from '@kucun/core/adapter';
 import { chart, type Point } from '../chart.ts';
 import { download, fieldsOf } from '../download.ts';
@@ -14,6 +14,7 @@ import {
   downloadLink,
   hidden,
   input,
+  levelLink,
   link,
   note,
   PAGE_SIZE,
@@ -145,6 +146,28 @@ function holdsCard(visit: Visit, query: LevelQuery, level: Level, holds: readonl
   return card(say('Holds', '预占明细'), [(shown.length > 0 || rest <= 0) && list, rest > 0 && older]);
 }
 
+/** The recipe, if the level was derived from it. Such a level has a later version than its own last entry. */
+async function kitOf(
+  visit: Visit,
+  query: LevelQuery,
+  level: Level,
+  last: HistoryEntry | undefined,
+): Promise<Kit | undefined> {
+  return level.version > (last?.level.version ?? 0) ? visit.site.parts.ledger.kits.get(query) : undefined;
+}
+
+/** In place of the forms: units added to the kit's own SKU would be sold instead of all that its parts make. */
+function partsCard(visit: Visit, { location, owner }: LevelQuery, { parts }: Kit): Html {
+  const { say, term } = visit;
+  return card(say('Made of', '套装组成'), [
+    table(visit, parts, [
+      [term('sku'), (part) => levelLink({ ...part, location, owner })],
+      [term('quantity'), ({ quantity }) => quantity, 'figure'],
+    ]),
+    note(say('A kit’s stock is that of its parts. Correct those.', '套装库存由其组件决定，请修正组件的库存。')),
+  ]);
+}
+
 function levelChart(visit: Visit, level: Level, entries: readonly HistoryEntry[]): Html {
   const series = (['available', 'onHand'] as const).map((field) => {
     const points = entries.map((entry): Point => [entry.at, entry.level[field]]).reverse();
@@ -194,7 +217,10 @@ async function view(visit: Visit): Promise<View | Response> {
     level.allowance !== 0 && [say('Pre-sale allowance', '预售额度'), level.allowance],
     level.sellable !== level.available && [term('sellable'), level.sellable],
   ]);
-  const pair = [holdsCard(visit, query, level, holds ?? [], wantsAll), visit.canWrite && changesCard(visit, level)];
+  const kit = await kitOf(visit, query, level, history.rows[0]);
+  const pair = kit
+    ? partsCard(visit, query, kit)
+    : [holdsCard(visit, query, level, holds ?? [], wantsAll), visit.canWrite && changesCard(visit, level)];
   const rest = (['owner', 'grade', 'type', 'status'] as const).map((field) => unlessDefault(field, query[field]));
   return {
     title: [query.sku, query.location, ...rest].filter(Boolean).join(' · '),
