@@ -73,6 +73,7 @@ describe('a stock file', () => {
     [`${CLEAN},A,1\n`, 'Line 5, column 1 (location): It is empty'],
     [`${CLEAN}sh,A,-1\n`, 'Line 5, column 3 (quantity): It must be 0 or above'],
     [`${CLEAN}sh,合计,13\n`, 'a row of totals'],
+    [`${CLEAN}sh,#SPILL!,1\n`, "a formula's error"],
     [`${CLEAN}sh,A ,1\n`, 'a space at one end'],
     ['sku,status,qty\nA,damaged,1\n', 'add --status-column "status"'],
     [CLEAN, 'Leave out --location', '--location', 'gz'],

@@ -50,7 +50,20 @@ describe('a workbook', () => {
   });
 
   it.each([
-    ['an error', edited((xml) => xml.replace('"B2"><v>12', '"B2" t="e"><v>#N/A')), '"#N/A" is not a number'],
+    ['an error', edited((xml) => xml.replace('"B2"><v>12', '"B2" t="e"><v>#N/A')), 'the error #N/A'],
+    [
+      'an error for a grade',
+      workbook(
+        {
+          A: [
+            [...HEADER, 'grade'],
+            ['茶', 1, 2],
+          ],
+        },
+        (xml) => xml.replace('"C2"><v>2', '"C2" t="e"><v>#REF!'),
+      ),
+      'the error #REF!',
+    ],
     ['a date', formatted('m&quot;月&quot;d&quot;日&quot;'), 'the date 1900-01-11'],
     ['a compact date', formatted('yyyymmdd'), 'the date 1900-01-11'],
     ['a lost string', withSku('<c r="A2" t="s"><v>9</v></c>'), 'cannot be read as an xlsx workbook'],

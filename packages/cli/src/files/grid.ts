@@ -1,7 +1,7 @@
 import type { Header } from './header.ts';
 
-/** A CSV file has only text. */
-export type Cell = string | number | Date;
+/** A CSV file has only text. An `error` is a formula's, such as #N/A. */
+export type Cell = string | number | Date | { error: string };
 
 /** A file's rows, whatever its format. */
 export interface Grid {
@@ -16,5 +16,6 @@ export interface Grid {
 export function textOf(cell: Cell | undefined = ''): string {
   if (typeof cell === 'string') return cell;
   if (cell instanceof Date) return String(cell.toJSON()).slice(0, 10);
+  if (typeof cell === 'object') return cell.error;
   return Math.abs(cell) < 1e15 ? String(Number(cell.toPrecision(15))) : cell.toExponential().toUpperCase();
 }

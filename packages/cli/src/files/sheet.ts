@@ -52,11 +52,12 @@ export class CellText {
   }
 }
 
-/** `undefined` if the text is not of the cell's type. An error, such as #N/A, is text, as it is in CSV. */
+/** `undefined` if the text is not of the cell's type. */
 function cellOf(text: string, { t: type = 'n', s: style }: Attributes, lookups: Lookups): Cell | undefined {
   if (type === 's') return lookups.strings[Number(text)];
   if (type === 'b') return text === '1' || text === 'true' ? 'TRUE' : 'FALSE';
   if (type === 'd') return new Date(text);
+  if (type === 'e') return { error: text };
   if (type !== 'n') return text;
   const number = Number(text);
   if (Number.isNaN(number)) return undefined;

@@ -132,6 +132,7 @@ export class Table<Name extends string> implements Row<Name> {
     this.#place = place;
     const cell = this.#cells[place] ?? '';
     if (typeof cell !== 'object') return cell;
+    if ('error' in cell) throw invalidInput(`Its formula gave the error ${cell.error}.`);
     throw invalidInput(`A spreadsheet has turned this into the date ${textOf(cell)}. Type it again, as text.`);
   }
 

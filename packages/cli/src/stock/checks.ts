@@ -50,7 +50,7 @@ class NewCodes {
 
   #oddityOf(code: string): string | undefined {
     if (code !== code.trim()) return `would be a new ${this.#noun} with a space at one end`;
-    if (/^#(N\/A|REF!|VALUE!|NAME\?|DIV\/0!)$/.test(code)) return "is a formula's error";
+    if (/^#(N\/A|NAME\?|DIV\/0!|[A-Z]+!)$/.test(code)) return "is a formula's error";
     return TOTAL.test(code) ? 'looks like a row of totals' : undefined;
   }
 }
