@@ -136,6 +136,23 @@ test('goods that are quicker than the relay are received', async () => {
   expect(await level('west')).toMatchObject({ onHand: 2, incoming: 0 });
 });
 
+test.each([false, true])(
+  'a receipt stays a replay when its source has lost the shipment (cancelled: %s)',
+  async (ends) => {
+    const { west, ledger } = await chain({ east: 10 });
+    const move = { id: 'move', from: 'east' };
+    await ship(ledger, 'move', 4);
+    expect(await ledger.transfers.receive(move)).toEqual(OK);
+    const stores = { east: memoryStore(), west: west.inner };
+    const restored = createLedger({ store: routedStore({ stores, locate: (location) => location }) });
+    onTestFinished(() => restored.close());
+    await restored.receive({ id: 'po', location: 'east', lines: tea(10) });
+    await restored.transfers.prepare({ ...move, to: 'west', lines: tea(4) });
+    if (ends) await restored.transfers.cancel(move);
+    expect(await restored.transfers.receive(move)).toEqual({ ok: true, replayed: true });
+  },
+);
+
 test.each([
   ['west', { actual: 0, expected: 4 }],
   ['east', { actual: 4, expected: 0 }],

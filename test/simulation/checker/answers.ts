@@ -47,7 +47,13 @@ function checkReplay({ command, hold }: Case, { told = '', sentAt }: Send, repor
   if (!isTrue) report('Once', `${nameOf(command)} was accepted, and later told ${told}.`);
 }
 
-function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: Report): void {
+/** A transfer's step that does not name its target is sent there by its source, which may have lost all of it. */
+function mayBeAstray({ command }: Case, { told }: Send, books: readonly Book[]): boolean {
+  const source = books.find(({ locations }) => locations.includes(command.from ?? ''));
+  return Boolean(command.anywhere && source && mayLose(source)) && (told === 'unknown' || told === 'released');
+}
+
+function checkCase(known: Case, { replayWindowMs, conduct, books }: Evidence, report: Report): void {
   const { command, sends, book, entry } = known;
   const name = nameOf(command);
   const accepted = sends.filter(({ told = '' }) => ACCEPTED.includes(told));
@@ -79,7 +85,8 @@ function checkCase(known: Case, { replayWindowMs, conduct }: Evidence, report: R
   const binding = sends.filter(
     (send) => !ERRORS.includes(send.told ?? 'CRASHED') && !mayBeForgotten(known, send, replayWindowMs),
   );
-  for (const send of binding) if (send.sentAt > acceptedAt) checkReplay(known, send, report);
+  for (const send of binding)
+    if (send.sentAt > acceptedAt && !mayBeAstray(known, send, books)) checkReplay(known, send, report);
   if (binding.filter(({ told }) => told === 'ok').length > 1) report('Once', `${name} was taken for new twice.`);
   if (sends.length === 1 && sends[0]?.told === 'replayed' && command.kind !== 'extend' && !book.wasTakenBack)
     report('Once', `${name} was sent once, and told that it is a replay.`);

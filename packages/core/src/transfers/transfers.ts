@@ -172,9 +172,10 @@ export class Transfers {
   async #arrive(
     heading: Heading & TransferName,
     to: string | undefined,
-    { plan, usuallyFirst, tooEarly }: ArrivalStep,
+    step: ArrivalStep,
     transaction: HostTransaction | undefined,
   ): Promise<Answer> {
+    const { plan, usuallyFirst, tooEarly } = step;
     if (to !== undefined) {
       const known = await findRecord(this.#store, arrivalKey(heading, input.name(to, 'to')), to, transaction);
       if (known) return this.#runner.answer(plan(inbound.consignmentFound(atTarget(heading, to), known)), transaction);
@@ -188,6 +189,9 @@ export class Transfers {
     });
     if (!record) return refused('unknown');
     const sent = readOutbound(record);
+    // The source may have lost a shipment that the target has.
+    if (to === undefined && sent.to !== null && !hasShipped(sent))
+      return this.#arrive(heading, sent.to, step, transaction);
     if (sent.to === null || sent.state === 'cancelled') return refused('released');
     if ((to ?? sent.to) !== sent.to) return refused('unknown');
     if (!hasShipped(sent)) return refused(tooEarly);
