@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   createLedger,
   createReconciler,
@@ -337,4 +338,20 @@ test('the reconciler takes it as a copy', async () => {
   await scene.job.run({ date });
   const { copies } = await createReconciler({ ledger: scene.ledger, copies: [scene.job.copy] }).run();
   expect(copies).toContainEqual({ name: 'snapshot', checked: 2, drifted: 0, repaired: 0 });
+});
+
+test('closing the ledger waits for a read that a stopped run has given up on', async () => {
+  const [store, gate] = [memoryStore(), new Gate()];
+  const ledger = createLedger({ store });
+  const head = await store.journal.head();
+  vi.spyOn(store.journal, 'head').mockImplementation(() => gate.pass().then(() => head));
+  const job = createSnapshotJob({ ledger, snapshots: memorySnapshots() });
+  const running = job.run({ date }).catch(() => {});
+  await gate.reached;
+  await job.stop();
+  await running;
+  const closing = ledger.close();
+  expect(await Promise.race([closing, nextTurn('waiting')])).toBe('waiting');
+  gate.open();
+  await closing;
 });

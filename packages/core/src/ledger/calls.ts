@@ -28,8 +28,13 @@ export class Calls {
   #open = 0;
   #drained: (() => void) | undefined;
 
-  async run<Result>(work: () => Promise<Result>): Promise<Result> {
-    if (this.closed) throw new KucunError('CLOSED', 'This ledger is closed. Create another one.');
+  run<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (!this.closed) return this.count(work);
+    return Promise.reject(new KucunError('CLOSED', 'This ledger is closed. Create another one.'));
+  }
+
+  /** Closing waits for this work too, but does not refuse it. */
+  async count<Result>(work: () => Promise<Result>): Promise<Result> {
     this.#open++;
     try {
       return await work();

@@ -51,12 +51,13 @@ export interface LedgerOptions {
 export class StockLedger {
   /** @internal For the parts that are built on a ledger. */
   readonly store: LedgerStore;
+  /** @internal */
+  readonly calls: Calls = new Calls();
   readonly journal: Journal;
   readonly kits: Kits;
   readonly transfers: Transfers;
   readonly purchases: Purchases;
   readonly sourcing: Sourcing;
-  readonly #calls: Calls = new Calls();
   readonly #announcer: Announcer;
   readonly #runner: Runner;
   readonly #holdTtlMs: number | null;
@@ -79,12 +80,12 @@ export class StockLedger {
     this.#commitTolerance = commitTolerance;
     this.#holdTtlMs = input.ttl(holdTtlMs, 'holdTtlMs');
     this.#announcer = new Announcer(store.journal, lowStock, logger);
-    this.journal = new Journal(store, this.#calls, this.#announcer);
+    this.journal = new Journal(store, this.calls, this.#announcer);
     this.#runner = new Runner(store, this.#announcer);
-    this.kits = new Kits(store, this.#runner, this.#calls);
-    this.transfers = new Transfers(store, this.#runner, this.#calls);
-    this.purchases = new Purchases(store, this.#runner, this.#calls);
-    this.sourcing = new Sourcing(store, this.#runner, this.#calls, this.#holdTtlMs);
+    this.kits = new Kits(store, this.#runner, this.calls);
+    this.transfers = new Transfers(store, this.#runner, this.calls);
+    this.purchases = new Purchases(store, this.#runner, this.calls);
+    this.sourcing = new Sourcing(store, this.#runner, this.calls, this.#holdTtlMs);
     this.#detach = store.attach(this.#announcer);
   }
 
@@ -135,7 +136,7 @@ export class StockLedger {
 
   /** Sets on hand to what is on the shelf. */
   count(command: Commands.CountCommand, options?: CallOptions): Promise<Answer> {
-    return this.#calls.command('count', () => {
+    return this.calls.command('count', () => {
       const [operation, transaction] = [count(command), input.transaction(options)];
       // It reads the journal, which does not show what the transaction has written.
       if (transaction && command.countedAt !== undefined)
@@ -181,15 +182,15 @@ export class StockLedger {
 
   /** Every stored level, of every owner unless the filter names one. Kits are not derived, so sums count no part twice. */
   async *scan(filter: Readings.LevelFilter = {}): AsyncGenerator<Readings.LevelRow> {
-    await this.#calls.run(async () => this.#beforeReadAt(input.object(filter, 'The filter').location));
-    for await (const page of this.#calls.iterate(() => scanLevels(this.store, filter))) {
+    await this.calls.run(async () => this.#beforeReadAt(input.object(filter, 'The filter').location));
+    for await (const page of this.calls.iterate(() => scanLevels(this.store, filter))) {
       for (const row of page) yield row;
     }
   }
 
   /** `undefined` for an id never seen. Throws `INVALID_INPUT` if several locations have the id and none is named. */
   reservation(query: Commands.ReservationQuery, options?: CallOptions): Promise<Readings.Reservation | undefined> {
-    return this.#calls.run(async () => {
+    return this.calls.run(async () => {
       const [address, transaction] = [holdAddress(query), input.transaction(options)];
       if (!transaction) await this.#beforeReadAt(address.location);
       const records = await this.store.findRecords(holdQuery(address), transaction);
@@ -215,7 +216,7 @@ export class StockLedger {
       () => [input.level(query)],
       async ([key = '']) => key,
     );
-    for await (const [posting, change] of this.#calls.iterate(() => levelHistory(this.store.journal, key))) {
+    for await (const [posting, change] of this.calls.iterate(() => levelHistory(this.store.journal, key))) {
       yield { ...toEntryHeading(posting), ...toEntryChange(change) };
     }
   }
@@ -224,12 +225,12 @@ export class StockLedger {
   movements(query: MovementsQuery & { by?: 'level' }): Promise<LevelMovements[]>;
   movements(query: MovementsQuery & { by: 'location' }): Promise<LocationMovements[]>;
   movements(query: MovementsQuery & { by?: 'level' | 'location' }): Promise<LocationMovements[]> {
-    return this.#calls.run(() => movements(this.store, query));
+    return this.calls.run(() => movements(this.store, query));
   }
 
   /** Checks that every level equals the sum of its journal, that `reserved` and `incoming` equal what is open, and that each transfer's two ends agree. */
   verify(): Promise<Readings.Verification> {
-    return this.#calls.run(async () => {
+    return this.calls.run(async () => {
       const { counts, suspects } = await this.store.audit(examine);
       const differences = [...suspects.flatMap(differencesOf), ...(await unconserved(this.store))];
       return { ok: differences.length === 0, ...counts, differences };
@@ -240,7 +241,7 @@ export class StockLedger {
   rebuild(): Promise<{ corrected: number }> {
     const apply = async (operation: Operation<boolean>): Promise<boolean> =>
       (await this.#runner.apply(operation)).decision.result;
-    return this.#calls.run(async () => ({ corrected: await rebuildLevels(this.store, apply) }));
+    return this.calls.run(async () => ({ corrected: await rebuildLevels(this.store, apply) }));
   }
 
   /** A listener that throws undoes nothing; its error goes to `error` and the logger. */
@@ -256,13 +257,13 @@ export class StockLedger {
 
   /** Watches every command, for metrics and traces. The function returned ends that. */
   observe(observer: CommandObserver): () => void {
-    this.#calls.observers.add(observer);
-    return (): void => void this.#calls.observers.delete(observer);
+    this.calls.observers.add(observer);
+    return (): void => void this.calls.observers.delete(observer);
   }
 
   /** Refuses new calls and waits for those under way. The host's pool and clients stay open. */
   close(): Promise<void> {
-    this.#closing ??= this.#calls
+    this.#closing ??= this.calls
       .close()
       .then(() => this.#runner.stop())
       .then(this.#detach);
@@ -275,7 +276,7 @@ export class StockLedger {
     command: Command,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    return this.#calls.command(name, () =>
+    return this.calls.command(name, () =>
       this.#runner.answer(plan(command), input.transaction(options), (command as Commands.SaleCommand).force),
     );
   }
@@ -286,7 +287,7 @@ export class StockLedger {
     command: Command,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    return this.#calls.command(name, () => this.#runner.answerStep(plan(command), input.transaction(options)));
+    return this.calls.command(name, () => this.#runner.answerStep(plan(command), input.transaction(options)));
   }
 
   #read<Result>(
@@ -294,7 +295,7 @@ export class StockLedger {
     keysOf: () => string[],
     read: (keys: string[], transaction: HostTransaction | undefined) => Promise<Result>,
   ): Promise<Result> {
-    return this.#calls.run(() => {
+    return this.calls.run(() => {
       const [transaction, keys] = [input.transaction(options), keysOf()];
       const sweeping = transaction ? undefined : this.#runner.beforeRead(() => keys.map(locationOfLevel));
       return sweeping ? sweeping.then(() => read(keys, transaction)) : read(keys, transaction);

@@ -7,6 +7,7 @@ import { locationOfLevel, locationPart, ownerPrefix, parseLevelKey } from '../st
 import type { LedgerStore, StoredLevel } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { pages } from '../support/pages.ts';
+import { atMost } from '../support/waiting.ts';
 import { Rewinder } from './rewinder.ts';
 import { added, compareText, NO_ROWS, type StockRow, type Tally, tallied } from './rows.ts';
 import type { Cut, CutPoint, PinRequest, SnapshotSource, SourcePage, SourceRequest } from './source.ts';
@@ -68,7 +69,7 @@ async function cursorAt({ journal }: LedgerStore, { at, now, query }: PinRequest
 export class LedgerSource implements SnapshotSource {
   readonly name: string = 'ledger';
   readonly cuts: SnapshotSource['cuts'] = {
-    pin: (request) => this.#pin(request),
+    pin: (request) => this.#pin(this.#counted(request)),
     release: (run) => this.#release(run),
   };
   readonly #ledger: StockLedger;
@@ -80,17 +81,30 @@ export class LedgerSource implements SnapshotSource {
   }
 
   /** A reading of its own, so that it also shows what the copy has got wrong. */
-  async tally(request: SourceRequest): Promise<Tally> {
+  async tally(given: SourceRequest): Promise<Tally> {
+    const request = this.#counted(given);
     const tallies = await Promise.all((request.cut ?? []).map((point) => this.#tallyAt(point, request)));
     return tallies.reduce(added, NO_ROWS);
   }
 
-  async *pages(request: SourceRequest, cursor?: unknown): AsyncGenerator<SourcePage> {
+  async *pages(given: SourceRequest, cursor?: unknown): AsyncGenerator<SourcePage> {
+    const request = this.#counted(given);
     const points = request.cut ?? [];
     const after = cursor as Cursor | undefined;
     const first = after ? points.findIndex(({ database }) => database === after[0]) : 0;
     for (const [index, point] of points.slice(first).entries())
       yield* this.#pagesAt(point, request, index === 0 ? after : undefined);
+  }
+
+  /** A query goes on when its run is stopped, so closing the ledger waits for it, up to its timeout. */
+  #counted<Request extends Pick<SourceRequest, 'query'>>(request: Request): Request {
+    const query: SourceRequest['query'] = (send, options) =>
+      request.query((terms) => {
+        const reading = send(terms);
+        void this.#ledger.calls.count(() => atMost(terms.timeoutMs, Promise.allSettled([reading])));
+        return reading;
+      }, options);
+    return { ...request, query };
   }
 
   async #tallyAt(point: CutPoint, request: SourceRequest): Promise<Tally> {
