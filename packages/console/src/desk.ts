@@ -1,5 +1,5 @@
 import { isKucunError, type Logger } from '@kucun/core';
-import { input, messageOf, withoutSecrets } from '@kucun/core/adapter';
+import { input, messageOf } from '@kucun/core/adapter';
 import type { Context } from 'hono';
 import { accepts } from 'hono/accepts';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
@@ -150,7 +150,7 @@ export class Desk {
   #explain({ say, visitor }: Visit, error: unknown): [message: string, status: number] {
     if (error instanceof Objection) return [say(...error.phrase), error.status];
     if (visitor && isKucunError(error, 'INVALID_INPUT')) {
-      return [say('', '输入有误：') + withoutSecrets(error.message), 400];
+      return [say('', '输入有误：') + messageOf(error), 400];
     }
     this.#log(error);
     if (isKucunError(error, 'OUTCOME_UNKNOWN')) {
@@ -161,11 +161,11 @@ export class Desk {
     if (visitor?.role === 'shop' || !visitor || !isKucunError(error)) {
       return [failed + say('The server’s log has the cause.', '原因见服务器日志。'), 500];
     }
-    return [failed + withoutSecrets(error.message), 503];
+    return [failed + messageOf(error), 503];
   }
 
   #log(error: unknown): void {
-    const message = `kucun console: ${withoutSecrets(messageOf(error))}`;
+    const message = `kucun console: ${messageOf(error)}`;
     if (this.#logger) this.#logger.error(message);
     else process.emitWarning(message, 'KucunWarning');
   }

@@ -43,6 +43,17 @@ test('a copy that fails is an alert, and the others are still compared', async (
   expect(copies).toMatchObject([{ name: 'record' }, { error: 'no route' }, { checked: 1000 }]);
 });
 
+test("a password in a copy's error reaches no report, alert or log", async () => {
+  const logger = { info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+  const compare = () => {
+    throw new Error('no route to mysql://app:hunter2@127.0.0.1/shop');
+  };
+  const { reconciler } = await setUp({ copies: [{ name: 'down', compare }], logger });
+  const report = await reconciler.run();
+  expect(report.copies[1].error).toBe('no route to mysql://app:***@127.0.0.1/shop');
+  expect(JSON.stringify([await reconciler.reports(), logger.error.mock.calls])).not.toContain('hunter2');
+});
+
 test('reports are shared through tasks, newest first, and bounded in number and size', async () => {
   const tasks = memoryTasks();
   const { reconciler, ledger } = await setUp({ tasks, reportsKept: 2, copies: [copyWith('index', 1500)] });

@@ -1,7 +1,7 @@
 import type { Client } from '@elastic/elasticsearch';
 import type { Migratable } from '@kucun/adapter-mysql';
 import { isKucunError, type Replicator } from '@kucun/core';
-import { messageOf, withoutSecrets } from '@kucun/core/adapter';
+import { messageOf } from '@kucun/core/adapter';
 import type { Setup } from '../config/config.ts';
 import type { SetupFlags } from '../config/flags.ts';
 import type { Server } from '../config/servers.ts';
@@ -69,7 +69,7 @@ async function examine(subject: string, finding: Promise<Finding[]>): Promise<Ex
   try {
     return { subject, findings: await finding };
   } catch (error) {
-    return { subject, findings: [], failure: withoutSecrets(messageOf(error)) };
+    return { subject, findings: [], failure: messageOf(error) };
   }
 }
 

@@ -4,7 +4,7 @@ import type { SinkStatus } from '../replication/lane.ts';
 import { databasesOf } from '../routing/members.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
-import { messageOf, withoutSecrets } from '../support/errors.ts';
+import { messageOf } from '../support/errors.ts';
 import { take } from '../support/pages.ts';
 import { atMost } from '../support/waiting.ts';
 import type { Account } from '../sync/accounts.ts';
@@ -92,7 +92,7 @@ export async function readVitals(parts: Parts, timeoutMs: number = VITALS_TIMEOU
       Object.assign(vitals, found).sinks.push(...sinks);
       probe.error = undefined;
     } catch (error) {
-      probe.error = withoutSecrets(messageOf(error));
+      probe.error = messageOf(error);
     }
   });
   await atMost(timeoutMs, Promise.all(readings));

@@ -43,8 +43,9 @@ export function invalidInput(message: string): KucunError {
   return new KucunError('INVALID_INPUT', message);
 }
 
+/** Fit to be logged, stored or shown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message || String((error as { code?: unknown }).code) : String(error);
+  return withoutSecrets(String(error instanceof Error ? error.message || (error as { code?: unknown }).code : error));
 }
 
 /** A server's message may quote the address that it was given. */
