@@ -129,23 +129,23 @@ export class MeituanSimulator extends Sim.Simulator {
   }
 
   #page(shop: string, { offset, limit }: Form): unknown {
-    const products = new Map<string, Sim.SimulatedItem[]>();
-    for (const item of this.shelf(shop).values())
-      products.set(item.productId, [...(products.get(item.productId) ?? []), item]);
-    const data = [...products]
-      .slice(Number(offset), Number(offset) + Math.min(Number(limit), 200))
-      .map(([code, items]) => ({
-        app_spu_code: code,
-        name: items[0]?.name,
-        is_sold_out: Number(!items[0]?.listed),
-        skus: JSON.stringify(
-          items.map(({ itemId, stock, priceFen }) => ({
-            sku_id: itemId,
-            stock: String(stock),
-            price: priceFen && String(priceFen / 100),
-          })),
-        ),
-      }));
+    const shelf = [...this.shelf(shop).values()];
+    const codes = [...new Set(shelf.map(({ productId }) => productId))];
+    const page = codes.slice(Number(offset), Number(offset) + Math.min(Number(limit), 200));
+    const products = new Map(page.map((code): [string, Sim.SimulatedItem[]] => [code, []]));
+    for (const item of shelf) products.get(item.productId)?.push(item);
+    const data = [...products].map(([code, items]) => ({
+      app_spu_code: code,
+      name: items[0]?.name,
+      is_sold_out: Number(!items[0]?.listed),
+      skus: JSON.stringify(
+        items.map(({ itemId, stock, priceFen }) => ({
+          sku_id: itemId,
+          stock: String(stock),
+          price: priceFen && String(priceFen / 100),
+        })),
+      ),
+    }));
     return { data, extra_info: { total_count: products.size } };
   }
 
