@@ -3,6 +3,8 @@ import { type Archive, openArchive } from './archive.ts';
 import { CellText, type Lookups, type SheetRow, sheetRows } from './sheet.ts';
 import { localName, readXml, unescapeXml } from './xml.ts';
 
+// Read here, on a zip and an XML library, because the xlsx libraries keep a whole sheet in memory or misread some cells.
+
 /** The formats that a workbook need not spell out, with those of East Asia and Thailand. */
 const DATE_FORMAT_IDS = [
   [14, 22],

@@ -8,6 +8,7 @@ import {
   type StoreJournal,
 } from '../store/port.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
+import { placesIn } from './routed-cursor.ts';
 
 /** The next posting is the earliest among each list's first, so that every list keeps its order. */
 function* inTimeOrder(lists: readonly (readonly PlacedPosting[])[]): Generator<[list: number, placed: PlacedPosting]> {
@@ -91,8 +92,7 @@ export class RoutedJournal implements StoreJournal {
 
   #parse(cursor: string): string[] {
     const places = this.#names.map(() => JOURNAL_START);
-    for (const part of cursor === JOURNAL_START ? [] : cursor.split('&')) {
-      const [name = '', place] = part.split('=');
+    for (const [name = '', place] of cursor === JOURNAL_START ? [] : placesIn(cursor)) {
       const index = this.#names.indexOf(name);
       if (index < 0 || !place) throw invalidInput('after must be a cursor that this journal gave out.');
       places[index] = place;

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import * as input from '../ledger/input.ts';
 import type { Entry } from '../ledger/readings.ts';
-import { parseCursor } from '../store/cursor.ts';
+import { covers } from '../routing/routed-cursor.ts';
 import { isKucunError } from '../support/errors.ts';
 import { chunks, groupBy } from '../support/pages.ts';
 import { type Context, repeat } from './context.ts';
@@ -21,17 +21,6 @@ export interface JournalPlace extends Stamped {
   readonly cursor: string;
   /** Every change before this time has been queued. */
   readonly caughtUpAt: number;
-}
-
-/** By database. Under a router a cursor is `name=cursor` for each, joined by `&`. */
-function positionsOf(cursor: string): Map<string | undefined, number> {
-  const parts = cursor.split('&').map((part) => part.split('=').reverse());
-  return new Map(parts.map(([place = '', name]) => [name, parseCursor(place).position]));
-}
-
-function covers(cursor: string, other: string): boolean {
-  const reached = positionsOf(cursor);
-  return [...positionsOf(other)].every(([name, position]) => (reached.get(name) ?? 0) >= position);
 }
 
 /** Turns the journal into queued slots. Its place is saved only behind what is queued, so no change is lost. */
