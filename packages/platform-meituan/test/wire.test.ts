@@ -1,6 +1,6 @@
 import { sign } from '@kucun/platform-meituan';
 import { expect, test } from 'vitest';
-import { chain, clientOf, scripted } from '../../core/test/sync/chain.ts';
+import { CREDENTIALS, chain, clientOf, scripted } from '../../core/test/sync/chain.ts';
 import vectors from './signature-vectors.json' with { type: 'json' };
 
 const items = [
@@ -63,4 +63,21 @@ test('takes a push encoded twice or once, behind a proxy, and answers the empty 
   expect(events).toMatchObject([
     { kind: 'paid', orderId: '27061900338318741', lines: [{ itemId: 'SKU-1', quantity: 2 }], payload },
   ]);
+});
+
+test('takes a refund whose food is encoded once and the rest twice, and reads an empty field as absent', async () => {
+  const events = [];
+  const c = await chain({ names: ['meituan'], onOrder: (event) => events.push(event) });
+  const url = 'http://127.0.0.1/in';
+  const push = async (fields) => {
+    const params = { order_id: '1', reason: '缺货', ...fields };
+    const sig = sign({ url, secret: CREDENTIALS.meituan.secret, params });
+    const body = new URLSearchParams({ ...params, reason: encodeURIComponent(params.reason), sig });
+    await c.sync.orderHandler('meituan')(new Request(url, { method: 'POST', body }));
+    await c.sync.idle();
+  };
+  const empty = { refund_id: '', notify_type: '', reason_code: '' };
+  await push({ ...empty, status: '2', app_poi_code: 's', detail: '[{"sku_id":"A","quantity":2}]' });
+  await push({ refund_id: '7', res_type: '2', food: '[{"sku_id":"A","count":1,"food_name":"茶+杯"}]' });
+  expect(events).toMatchObject([{ kind: 'paid' }, { kind: 'refunded', lines: [{ itemId: 'A', quantity: 1 }] }]);
 });
