@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { HOST_PATIENCE_MS } from '../platform/host.ts';
 import type { OrderMessage } from '../platform/protocol.ts';
 import { messageOf } from '../support/errors.ts';
-import { pause } from '../support/waiting.ts';
+import { atMost, pause } from '../support/waiting.ts';
 import { Alarm, type Context, repeat } from './context.ts';
 import type { SyncRow } from './port.ts';
 import { jsonCodec, nameOf, partsOf, prefixOf, SPENT, type Stamped, Table } from './table.ts';
@@ -91,7 +91,10 @@ export class Inbox {
 
   async run(signal: AbortSignal): Promise<void> {
     await repeat(this.#context, 'looking for orders', signal, () => this.#turn(signal), this.#alarm);
-    await Promise.all([...this.#busy.values()].flatMap((orders) => Array.from(orders.values(), ({ done }) => done)));
+    // A worker that has lost its lease cannot lead again until this returns, so what is overdue is left to go on.
+    const ended = ({ begunAt, done }: Handling): Promise<unknown> =>
+      atMost(Math.max(0, begunAt + HOST_PATIENCE_MS - performance.now()), done);
+    await Promise.all([...this.#busy.values()].flatMap((orders) => Array.from(orders.values(), ended)));
   }
 
   async #turn(signal: AbortSignal): Promise<number> {

@@ -23,7 +23,7 @@ export interface BookedOrder extends Stamped {
   readonly lines?: readonly BookedLine[];
   /** Or refunded as a whole. */
   readonly cancelled?: true;
-  /** Part refunds to restock, which came before any message of the sale. */
+  /** Part refunds to restock, which came before the sale's goods were taken. */
   readonly earlyRefunds?: Readonly<Record<string, readonly OrderLine[]>>;
   readonly endedAt?: number;
 }

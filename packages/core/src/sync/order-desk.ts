@@ -1,7 +1,7 @@
 import type { Answer } from '../ledger/answers.ts';
-import type { HoldCommand, Line, RefundCommand, StockCommand } from '../ledger/commands.ts';
+import type { HoldCommand, StockCommand } from '../ledger/commands.ts';
 import { PlatformError, UNREADABLE } from '../platform/errors.ts';
-import type { Caller, OrderMessage, OrderProtocol } from '../platform/protocol.ts';
+import type { Caller, OrderLine, OrderMessage, OrderProtocol } from '../platform/protocol.ts';
 import { parseLevelKey } from '../store/keys.ts';
 import type { Connections } from './connections.ts';
 import type { Context } from './context.ts';
@@ -31,6 +31,11 @@ interface Handling {
   readonly caller: Caller;
 }
 
+/** The lines of a refund that names any. */
+function partOf({ kind, lines }: OrderMessage): OrderLine[] | undefined {
+  return kind === 'refunded' ? lines : undefined;
+}
+
 /** Applies each message to the ledger and hands it to the host. Every step is safe to repeat, and to take out of turn. */
 export class OrderDesk {
   readonly #context: Context;
@@ -56,8 +61,8 @@ export class OrderDesk {
     const reservation = reservationOf(platform, message.orderId);
     const handling = { platform, message, reservation, protocol, caller };
     const order = await this.#book(handling);
-    const refunded = message.kind === 'refunded' && message.lines ? refundedLines(message.lines, order) : undefined;
-    const lines = refunded ?? order?.lines ?? [];
+    const part = partOf(message);
+    const lines = part ? refundedLines(part, order) : (order?.lines ?? []);
     const event: OrderEvent = {
       ...message,
       id: `${reservation}:${partsOf(key).at(-1)}`,
@@ -88,13 +93,15 @@ export class OrderDesk {
     const found =
       kind !== 'cancelled' && kind !== 'refunded' && !known?.lines ? await this.#resolve(handling) : undefined;
     const now = await this.#context.now();
-    const [order] = await this.#orders.change([key], (current = { key, stamp: 0 }) => ({
-      ...found,
-      ...current,
+    const [order] = await this.#orders.change([key], (current = { key, stamp: 0 }) => {
+      const next = { ...found, ...current };
       // With no hold yet, nothing is left to release: the payment that follows must hold nothing.
-      cancelled: isUndone || current.cancelled,
-      endedAt: kind === 'paid' || (kind === 'refunded' && !isUndone && current.lines) ? current.endedAt : now,
-    }));
+      if (isUndone) return { ...next, cancelled: true, endedAt: now };
+      if (kind === 'dispatched' || kind === 'completed') return { ...next, endedAt: now };
+      if (current.lines || current.cancelled) return next;
+      // A part refund is purged if its sale never comes. An order that is held never is.
+      return { ...next, endedAt: kind === 'paid' ? undefined : now };
+    });
     return order;
   }
 
@@ -130,38 +137,50 @@ export class OrderDesk {
 
   async #apply(handling: Handling, booked: BookedOrder, event: OrderEvent): Promise<void> {
     const { platform: channel, reservation, message } = handling;
-    const isEarly = message.kind === 'refunded' && !booked.lines;
-    const order = isEarly ? await this.#keepForLater(handling, booked, event) : booked;
+    const isUndoing = message.kind === 'cancelled' || message.kind === 'refunded';
+    const order = isUndoing && !booked.lines ? await this.#awaitSale(handling, booked, event) : booked;
     const { owner, location, shop, cancelled } = order;
     const lines = ledgerLines(order.lines ?? []);
     if (location === undefined || lines.length === 0 || message.kind === 'other') return;
     const hold = { reservation, owner, location, channel };
     const isHeld =
       !cancelled && (await this.#hold(handling, shop, { id: reservation, owner, location, channel, lines }));
-    for (const [id, early] of isHeld ? Object.entries(order.earlyRefunds ?? {}) : []) {
-      await this.#restock(handling, shop, { ...hold, id }, ledgerLines(refundedLines(early, order)));
-    }
-    if (message.kind === 'cancelled' || message.kind === 'refunded') await this.#giveBack(handling, hold, event, order);
+    if (isHeld) await this.#restockKept(handling, hold, order);
+    if (isUndoing) await this.#giveBack(handling, hold, event, order);
     else if (message.kind === 'paid') return;
-    else if (cancelled) await this.#takeLate(handling, { ...hold, lines }, event);
+    else if (cancelled) await this.#takeLate(handling, { ...hold, lines }, event, order);
     else if (isHeld) {
       this.#expect(handling, shop, await this.#context.settings.ledger.commit({ ...hold, force: true }), 'committed');
     }
   }
 
-  /** It proves no sale that is the ledger's to hold: the order may be from before the shop was linked. */
-  async #keepForLater(handling: Handling, order: BookedOrder, event: OrderEvent): Promise<BookedOrder> {
-    const { lines } = handling.message;
-    if (!lines || !(await this.#restocks(event))) return order;
-    this.#alert(
-      handling,
-      event.shop,
-      'order-unmatched',
-      'has a refund, which is restocked only if its sale is pushed.',
-    );
+  /** A refund or cancel proves no sale that is the ledger's to hold: the order may be from before the shop was linked. */
+  async #awaitSale(handling: Handling, order: BookedOrder, event: OrderEvent): Promise<BookedOrder> {
+    const part = partOf(handling.message);
+    if (!part && !(await this.#isForgotten(handling))) return order;
+    if (!(await this.#restocks(event))) return order;
+    const text = part
+      ? 'has a refund, which is restocked only if its sale is pushed.'
+      : `was ${event.kind} more than keepMs after it ended. Nothing was restocked.`;
+    this.#alert(handling, event.shop, 'order-unmatched', text);
+    return part ? this.#keep(order, event.id, part) : order;
+  }
+
+  /** A purged order looks like one whose sale is yet to come, but the ledger still has goods of it to give back. */
+  async #isForgotten({ platform, reservation }: Handling): Promise<boolean> {
+    const { ledger, restock } = this.#context.settings;
+    if (restock === false) return false;
+    for (const owner of new Set((await this.#links.shops({ platform })).map((shop) => shop.owner))) {
+      const hold = await ledger.reservation({ owner, reservation });
+      if (hold?.lines.some(({ committed, refunded }) => committed > refunded)) return true;
+    }
+    return false;
+  }
+
+  async #keep(order: BookedOrder, id: string, part: readonly OrderLine[]): Promise<BookedOrder> {
     const keep = (current: BookedOrder): BookedOrder => ({
       ...current,
-      earlyRefunds: { ...current.earlyRefunds, [event.id]: lines },
+      earlyRefunds: { ...current.earlyRefunds, [id]: part },
     });
     return (await this.#orders.update([order], keep))[0] ?? order;
   }
@@ -178,7 +197,12 @@ export class OrderDesk {
   }
 
   /** The goods had left before the order was undone, and that message came first. They are back only if the host says so. */
-  async #takeLate(handling: Handling, sale: HoldCommand & Omit<StockCommand, 'id'>, event: OrderEvent): Promise<void> {
+  async #takeLate(
+    handling: Handling,
+    sale: HoldCommand & Omit<StockCommand, 'id'>,
+    event: OrderEvent,
+    order: BookedOrder,
+  ): Promise<void> {
     const { ledger } = this.#context.settings;
     const { reservation, ...command } = sale;
     // The message that undid the order may still be waiting for its next try.
@@ -186,6 +210,7 @@ export class OrderDesk {
     if ((await ledger.reservation(sale))?.state === 'committed') return;
     if (await this.#restocks({ ...event, kind: 'cancelled' })) return;
     this.#expect(handling, event.shop, await ledger.deduct({ ...command, id: reservation, force: true }), 'conflict');
+    await this.#restockKept(handling, sale, order);
   }
 
   async #restocks(event: OrderEvent): Promise<boolean> {
@@ -196,26 +221,40 @@ export class OrderDesk {
   /** An order that ends before its goods leave frees them. Anything else goes back only if the host says so. */
   async #giveBack(handling: Handling, hold: HoldCommand, event: OrderEvent, order: BookedOrder): Promise<void> {
     const { ledger } = this.#context.settings;
-    const part = handling.message.kind === 'refunded' ? handling.message.lines : undefined;
+    const part = partOf(handling.message);
     if (!part && (await ledger.release(hold)).ok) return;
     if (!(await this.#restocks(event))) return;
     const step = { ...hold, id: event.id };
-    if (part) await this.#restock(handling, event.shop, step, ledgerLines(refundedLines(part, order)));
     // A whole order that has nothing left to give back is no fault.
-    else await ledger.refund(step);
+    if (!part) return void (await ledger.refund(step));
+    // Its dispatch may yet come behind a cancel, and deduct these goods with the rest.
+    const isEarly = order.cancelled || order.endedAt === undefined;
+    if (isEarly && ledgerLines(refundedLines(part, order)).length > 0) await this.#keep(order, event.id, part);
+    await this.#restock(handling, step, order, part);
+  }
+
+  async #restockKept(handling: Handling, hold: HoldCommand, order: BookedOrder): Promise<void> {
+    for (const [id, part] of Object.entries(order.earlyRefunds ?? {})) {
+      await this.#restock(handling, { ...hold, id }, order, part);
+    }
   }
 
   async #restock(
     handling: Handling,
-    shop: string | undefined,
-    step: RefundCommand & HoldCommand,
-    lines: Line[],
+    step: HoldCommand & { id: string },
+    order: BookedOrder,
+    part: readonly OrderLine[],
   ): Promise<void> {
     const { ledger } = this.#context.settings;
-    if (lines.length === 0)
-      this.#alert(handling, shop, 'order-unmatched', 'has a refund with no linked line to restock.');
-    else if (!(await ledger.release({ ...step, lines })).ok)
-      this.#expect(handling, shop, await ledger.refund({ ...step, lines }));
+    const { shop, cancelled } = order;
+    const command = { ...step, lines: ledgerLines(refundedLines(part, order)) };
+    if (command.lines.length === 0)
+      return this.#alert(handling, shop, 'order-unmatched', 'has a refund with no linked line to restock.');
+    if (cancelled && (await ledger.refund({ ...command, reservation: undefined, deduct: step.reservation })).ok) return;
+    if ((await ledger.release(command)).ok) return;
+    const answer = await ledger.refund(command);
+    // The cancel may have given these goods back already: a platform tells of its money with a refund too.
+    if (!cancelled) this.#expect(handling, shop, answer);
   }
 
   /** The platform has moved these shelves itself, whatever the ledger has made of it. */

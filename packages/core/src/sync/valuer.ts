@@ -1,3 +1,4 @@
+import { mayBeKit } from '../kits/recipe.ts';
 import { RecipeBook } from '../kits/recipe-book.ts';
 import type { Line } from '../ledger/commands.ts';
 import * as input from '../ledger/input.ts';
@@ -5,8 +6,8 @@ import type { LevelRow } from '../ledger/readings.ts';
 import { shelfStock } from '../platform/changes.ts';
 import type { Gateway } from '../platform/gateway.ts';
 import { storeOf } from '../routing/members.ts';
-import { levelKey, locationOfLevel, ownerPrefix } from '../store/keys.ts';
-import type { LedgerStore } from '../store/port.ts';
+import { itemOfLevel, levelKey, locationOfLevel, ownerPrefix } from '../store/keys.ts';
+import type { LedgerStore, LevelState } from '../store/port.ts';
 import { Cached, type Context } from './context.ts';
 import { OpenHolds } from './open-holds.ts';
 import { type BookedOrder, orderBook, orderKey } from './order-book.ts';
@@ -65,28 +66,45 @@ export class Valuer {
     this.#books.clear();
   }
 
-  /** For one location. A cache may not yet have the change that the journal has told of, and nothing would tell again. */
+  /** A cache may not yet have the change that the journal has told of, and nothing would tell again. */
+  #recordOf(key: string): LedgerStore {
+    const member = storeOf(this.#context.settings.ledger.store, locationOfLevel(key));
+    return member.uncached ?? member;
+  }
+
+  /** For one location. */
   async #levels(keys: readonly string[]): Promise<LevelRow[]> {
     if (!keys[0]) return [];
-    const member = storeOf(this.#context.settings.ledger.store, locationOfLevel(keys[0]));
-    const book = this.#books.get(member) ?? new RecipeBook(member.uncached ?? member);
-    this.#books.set(member, book);
+    const record = this.#recordOf(keys[0]);
+    const book = this.#books.get(record) ?? new RecipeBook(record);
+    this.#books.set(record, book);
     return book.rows(keys);
+  }
+
+  /** A kit with stock of its own is held as that, and not as its parts. */
+  async #isReadyMade(key: string): Promise<boolean> {
+    const [own] = await this.#recordOf(key).levels([key]);
+    return !mayBeKit(itemOfLevel(key), own as LevelState);
   }
 
   /** The units in the platform's open orders for this very listing, which the platform will take off again. */
   async #heldByPlatform(slot: Slot, level: LevelRow): Promise<number> {
     const parts = (await this.kits.get()).parts.get(withoutLocation(level.owner, level));
-    if (!parts) return this.#heldOf(slot, level, 1);
+    const whole = !parts || (await this.#isReadyMade(levelKey(level))) ? await this.holds.of(level, slot.platform) : [];
+    const held = await this.#heldOf(slot, whole, 1);
+    if (!parts) return held;
     const { owner, location } = level;
     const rows = await this.#levels(parts.map((part) => input.level({ ...part, owner, location })));
-    const kitsIn = async ({ quantity }: Line, index: number): Promise<number> =>
-      Math.floor((await this.#heldOf(slot, rows[index] as LevelRow, quantity)) / quantity + 1e-9);
-    return Math.min(...(await Promise.all(parts.map(kitsIn))));
+    const counted = new Map(whole);
+    const kitsIn = async ({ quantity }: Line, index: number): Promise<number> => {
+      const holds = await this.holds.of(rows[index] as LevelRow, slot.platform);
+      const others = holds.filter(([reservation]) => !counted.has(reservation));
+      return Math.floor((await this.#heldOf(slot, others, quantity)) / quantity + 1e-9);
+    };
+    return held + Math.min(...(await Promise.all(parts.map(kitsIn))));
   }
 
-  async #heldOf({ platform, shop, itemId }: Slot, level: LevelRow, perUnit: number): Promise<number> {
-    const holds = await this.holds.of(level, platform);
+  async #heldOf({ shop, itemId }: Slot, holds: readonly [string, number][], perUnit: number): Promise<number> {
     if (holds.length === 0) return 0;
     const booked = await this.#orders.read(holds.map(([reservation]) => orderKey(reservation)));
     const orders = new Map(booked.map((order) => [order.key, order]));

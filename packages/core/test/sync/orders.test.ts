@@ -113,6 +113,74 @@ describe('orders', () => {
     },
   );
 
+  test('that are refunded in part and cancelled end the same in any order, if only refunds are restocked', async () => {
+    const c = await shop({ names: ['meituan'], restock: ({ kind }) => kind === 'refunded' });
+    await c.count({ A: 100 });
+    const orders = [0, 1, 2].flatMap((refundAt) =>
+      [0, 1, 2, 3].map((at) => ['paid', 'completed'].toSpliced(refundAt, 0, 'refunded').toSpliced(at, 0, 'cancelled')),
+    );
+    const ids = orders.map(() => c.meituan.order('s', two));
+    for (const turn of [0, 1, 2, 3]) {
+      for (const [n, steps] of orders.entries())
+        await c.meituan.push(ids[n], steps[turn], { lines: [{ itemId: 'A', quantity: 1 }] });
+      await c.sync.idle();
+    }
+    const alerts = c.alerts.filter(({ message }) => !message.includes('only if its sale is pushed'));
+    expect([await c.level('A'), alerts, c.errors]).toMatchObject([{ onHand: 88, reserved: 0 }, [], []]);
+  });
+
+  test.each(['paid', 'completed'])('that are %s and cancelled raise no alert for the refund of it', async (sale) => {
+    const c = await shop({ names: ['eleme'], restock: true });
+    const id = c.eleme.order('s', two);
+    for (const step of [sale, 'cancelled', 'refunded']) await c.eleme.push(id, step).then(() => c.sync.idle());
+    expect([await c.level('A'), c.alerts]).toMatchObject([{ onHand: 10, reserved: 0 }, []]);
+  });
+
+  describe('past keepMs', () => {
+    async function aged() {
+      const c = await shop({ names: ['meituan'], restock: true, keepMs: 0, upkeepCron: '* * * * * *' });
+      const isPurged = async () => expect(await c.store.count('list', 'spent')).toBe(0);
+      return { ...c, purged: () => c.sync.idle().then(() => eventually(isPurged)) };
+    }
+
+    test('raise an alert for a whole refund or a cancel that is not restocked', async () => {
+      const c = await aged();
+      await c.link(['A'], { shop: 'theirs', owner: 'other' });
+      await c.count({ A: 10 }, { owner: 'other' });
+      const ids = ['s', 'theirs'].map((shop) => c.meituan.order(shop, two));
+      for (const id of ids) await c.meituan.push(id, 'completed');
+      await c.purged();
+      await c.meituan.push(ids[0], 'refunded').then(() => c.sync.idle());
+      await c.meituan.push(ids[1], 'cancelled').then(() => c.sync.idle());
+      expect(c.alerts).toMatchObject(ids.map((orderId) => ({ kind: 'order-unmatched', orderId })));
+    });
+
+    test('are remembered while they are held, though a part refund came first', async () => {
+      const c = await aged();
+      await c.sync.stop();
+      const worker = c.open({ keepMs: 60_000 });
+      await worker.start();
+      const id = c.meituan.order('s', two);
+      await c.meituan.push(id, 'refunded', { lines: [{ itemId: 'A', quantity: 1 }] }).then(() => worker.idle());
+      await c.meituan.push(id, 'paid').then(() => worker.idle());
+      await worker.stop().then(() => c.sync.start());
+      await c.purged();
+      await c.meituan.push(id, 'cancelled').then(() => c.sync.idle());
+      expect((await c.level('A')).reserved).toBe(0);
+    });
+  });
+
+  test('of a kit that a shop has ready packed are not taken off twice on JD', async () => {
+    const c = await shop();
+    await c.ledger.kits.define({ sku: 'KIT', parts: [{ sku: 'A', quantity: 2 }] });
+    await c.link(['KIT']);
+    await c.sync.idle();
+    await c.jd.push(c.jd.order('s', [{ itemId: 'KIT', quantity: 1 }]), 'paid').then(() => c.sync.idle());
+    await c.count({ KIT: 8 });
+    await c.jd.push(c.jd.order('s', [{ itemId: 'KIT', quantity: 3 }, ...two]), 'paid');
+    expect(await c.shelves('KIT')).toEqual([5, 5, 5]);
+  });
+
   test('of two packs of 0.5 hold 1 of 2.5', async () => {
     const c = await shop();
     await c.count({ RICE: 2.5 });
@@ -178,6 +246,21 @@ describe('orders', () => {
     for (const answer of answers) answer();
     await c.sync.idle();
     expect([(await c.level('A')).reserved, answers.length]).toEqual([340, 170]);
+  });
+
+  test('that the host never answers do not keep a worker that lost its lease from leading again', async () => {
+    const [clock, answers] = [skippingClock(), []];
+    const onOrder = () => new Promise((resolve) => answers.push(resolve));
+    const c = await shop({ names: ['meituan'], tasks: memoryTasks({ clock }), ttlMs: 600, onOrder });
+    await c.meituan.push(c.meituan.order('s', two), 'paid');
+    await eventually(() => expect(answers).toHaveLength(1));
+    const led = new Promise((resolve) => c.sync.on('active', resolve));
+    clock.skip(31_000);
+    await led;
+    await c.count({ A: 7 });
+    await eventually(() => expect(c.meituan.stock('s', 'A')).toBe(5));
+    expect(answers).toHaveLength(1);
+    answers[0]();
   });
 
   test('leave the ledger to a host that opts out, but make the shelf unknown', async () => {
