@@ -12,12 +12,27 @@ const HEADER = ['sku', 'quantity'];
 const ROW = '<c r="A2" t="s"><v>2</v></c><c r="B2"><v>12</v></c>';
 const edited = (edit) => workbook({ A: [HEADER, ['茶🍵', 12]] }, edit);
 const withSku = (cell) => edited((xml) => xml.replace(ROW, `${cell}<c r="B2"><v>12</v></c>`));
-const formatted = (code) =>
+const formatted = (code, sku = '$&') =>
   edited((xml) =>
     xml
+      .replace('"A2" t="s"><v>2', sku)
       .replace('<c r="B2">', '<c r="B2" s="1">')
       .replace('numFmtId="14"', 'numFmtId="164"')
       .replace('<cellXfs>', `<numFmts><numFmt numFmtId="164" formatCode="${code}"/></numFmts><cellXfs>`),
+  );
+const GRADED = [
+  [...HEADER, 'grade', 'note'],
+  ['茶', 1, 2, 'checked'],
+  ['TEA', 1],
+];
+const merging = (rows, range) =>
+  workbook({ A: rows }, (xml) =>
+    xml.replace('</sheetData>', `</sheetData><mergeCells><mergeCell ref="${range}"/></mergeCells>`),
+  );
+/** As libraries write it, which leave the calculating to the spreadsheet. */
+const uncalculated = (value) =>
+  edited((xml) =>
+    xml.replace('<v>12</v>', `<f>C2</f><v>${value}</v>`).replace('</sheets>', '</sheets><calcPr fullCalcOnLoad="1"/>'),
   );
 
 describe('a workbook', () => {
@@ -30,6 +45,9 @@ describe('a workbook', () => {
       withSku('<c r="A2" t="inlineStr"><is><r><t>茶</t></r> <r><t>🍵</t></r><rPh><t>cha</t></rPh></is></c>'),
     ],
     ['a formula', withSku('<c r="A2" t="str"><f>C2&amp;D2</f><v>茶🍵</v></c>')],
+    ['a formula whose writer gave its value', uncalculated(12)],
+    ['merged cells in a column that is not read', merging([GRADED[0], ['茶🍵', 12, null, 'checked']], 'D2:D3')],
+    ['a header of merged cells', merging([HEADER, [], ['茶🍵', 12]], 'A1:A2')],
     ['prefixed names', edited((xml) => xml.replace(/<(\/?)(?!\/)/g, '<$1x:'))],
     ['no addresses', edited((xml) => xml.replace(/ r="\w+"/g, ''))],
     ['absolute paths', edited((xml) => xml.replaceAll('Target="', 'Target="/xl/'))],
@@ -42,7 +60,7 @@ describe('a workbook', () => {
       'a chart on a sheet of its own',
       workbook({ Chart: [], A: [HEADER, ['茶🍵', 12]] }, (xml) => xml.replace('/worksheet"', '/chartsheet"')),
     ],
-    ...['General', '0 pcs', '[Red]&quot;days &quot;0.0', '_(* #,##0_)'].map((code) => [code, formatted(code)]),
+    ...['General', '000', '0 pcs', '[Red]&quot;days &quot;0.0', '_(* #,##0_)'].map((code) => [code, formatted(code)]),
   ])('with %s gives the same stock', async (_, content) => {
     const { importing, stock } = shop();
     expect(await importing(content)).toMatchObject({ status: 0 });
@@ -64,6 +82,9 @@ describe('a workbook', () => {
       ),
       'the error #REF!',
     ],
+    ['a formula with no value', edited((xml) => xml.replace('<v>12</v>', '<f>C2</f><v/>')), 'never calculated'],
+    ['a formula with 0 in place of its value', uncalculated(0), 'never calculated'],
+    ['one grade merged over two rows', merging(GRADED, 'C2:C3'), 'Line 2, column 3 (grade): It is merged'],
     ['a date', formatted('m&quot;月&quot;d&quot;日&quot;'), 'the date 1900-01-11'],
     ['a compact date', formatted('yyyymmdd'), 'the date 1900-01-11'],
     ['a lost string', withSku('<c r="A2" t="s"><v>9</v></c>'), 'cannot be read as an xlsx workbook'],
@@ -72,6 +93,19 @@ describe('a workbook', () => {
   ])('with %s is refused', async (_, content, message) => {
     const refusal = await shop().importing(content, '--skip-empty');
     expect(refusal).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  });
+
+  it('gives the 0 or the empty text that a formula came to', async () => {
+    const { importing, stock } = shop();
+    const cells = '<f>E2</f><v>0</v></c><c r="C2" t="str"><f>""</f><v></v>';
+    await importing(workbook({ A: [GRADED[0], ['茶', 12]] }, (xml) => xml.replace('<v>12</v>', cells)));
+    expect(await stock()).toEqual({ '茶@main': 0 });
+  });
+
+  it('keeps the zeros that a format puts in front of a code', async () => {
+    const { importing, stock } = shop();
+    await importing(formatted('000000', '"A2" s="1"><v>123'));
+    expect(await stock()).toEqual({ '000123@main': 12 });
   });
 
   it('is read in less memory than its sheet takes', async () => {

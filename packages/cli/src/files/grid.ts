@@ -3,6 +3,16 @@ import type { Header } from './header.ts';
 /** A CSV file has only text. An `error` is a formula's, such as #N/A. */
 export type Cell = string | number | Date | { error: string };
 
+/** A formula whose value was not saved with it. */
+export const UNCALCULATED: Cell = { error: '' };
+
+/** Cells of one column that show as one. Only the first has the value. */
+export interface Merge {
+  line: number;
+  /** From 0. */
+  place: number;
+}
+
 /** A file's rows, whatever its format. */
 export interface Grid {
   header: Header;
@@ -10,6 +20,8 @@ export interface Grid {
   delimiter?: string;
   /** Visits each row below the header. */
   each(visit: (cells: readonly Cell[], line: number) => void): Promise<void>;
+  /** Those below the header. A sheet lists them behind its rows, so ask after `each`. */
+  merges?(): Merge[];
 }
 
 /** Spreadsheets keep 15 digits: what lies beyond is noise in a quantity, and lost in a code. */

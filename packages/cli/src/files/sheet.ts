@@ -1,6 +1,6 @@
 import { DAY_MS } from '@kucun/core/adapter';
-import type { Cell } from './grid.ts';
-import { type Attributes, visitXml, type XmlVisitor } from './xml.ts';
+import { type Cell, type Merge, UNCALCULATED } from './grid.ts';
+import { type Attributes, isTrue, visitXml, type XmlVisitor } from './xml.ts';
 
 const ROWS_MAX = 1_048_576;
 /** Rows times columns, empty cells included. */
@@ -10,11 +10,18 @@ const DAY_ZERO_1904 = Date.UTC(1904, 0, 1);
 /** From this length on, V8 keeps a piece of a string as a view of the whole. */
 const VIEW_LENGTH_MIN = 13;
 
+const RANGE_IN_ONE_COLUMN = /^([A-Z]+)(\d+):\1(?!\2$)\d+$/;
+
+/** How a number is shown: as a date, or with zeros in front up to this many digits. */
+export type Style = 'date' | number | undefined;
+
 /** What a workbook's cells refer to. */
 export interface Lookups {
   strings: readonly string[];
-  dateStyles: readonly boolean[];
+  styles: readonly Style[];
   countsFrom1904: boolean;
+  /** Its writer has left the formulas for a spreadsheet to calculate. */
+  awaitsCalculation: boolean;
 }
 
 /** A row that has a value. Empty cells are holes. */
@@ -55,14 +62,20 @@ export class CellText {
 /** `undefined` if the text is not of the cell's type. */
 function cellOf(text: string, { t: type = 'n', s: style }: Attributes, lookups: Lookups): Cell | undefined {
   if (type === 's') return lookups.strings[Number(text)];
-  if (type === 'b') return text === '1' || text === 'true' ? 'TRUE' : 'FALSE';
+  if (type === 'b') return isTrue(text) ? 'TRUE' : 'FALSE';
   if (type === 'd') return new Date(text);
   if (type === 'e') return { error: text };
   if (type !== 'n') return text;
   const number = Number(text);
   if (Number.isNaN(number)) return undefined;
-  if (!lookups.dateStyles[Number(style)]) return number;
-  return new Date((lookups.countsFrom1904 ? DAY_ZERO_1904 : DAY_ZERO_1900) + number * DAY_MS);
+  const shown = lookups.styles[Number(style)];
+  if (shown === 'date') return new Date((lookups.countsFrom1904 ? DAY_ZERO_1904 : DAY_ZERO_1900) + number * DAY_MS);
+  return shown && /^\d{1,15}$/.test(String(number)) ? String(number).padStart(shown, '0') : number;
+}
+
+/** Libraries that cannot calculate save a formula with no value, or with 0. */
+function lacksValue(text: string, { t: type }: Attributes, { awaitsCalculation }: Lookups): boolean {
+  return awaitsCalculation ? text === '' || text === '0' : text === '' && type !== 'str';
 }
 
 /** From 1. */
@@ -76,22 +89,27 @@ function columnOf(address: string): number {
 class RowReader implements XmlVisitor {
   readonly rows: SheetRow[] = [];
   readonly #lookups: Lookups;
+  readonly #merges: Merge[] | undefined;
   readonly #text: CellText = new CellText();
   #row: SheetRow = { line: 0, cells: [] };
   #cell: Attributes | undefined;
+  #isFormula = false;
   /** Behind the cells, the anchor of a button also has an element named `row`. */
   #hasEnded = false;
   #column = 0;
   #width = 0;
 
-  constructor(lookups: Lookups) {
+  constructor(lookups: Lookups, merges: Merge[] | undefined) {
     this.#lookups = lookups;
+    this.#merges = merges;
   }
 
   open(name: string, attributes: () => Attributes): void {
+    if (name === 'mergeCell') this.#noteMerge(attributes());
     if (this.#hasEnded) return;
     if (name === 'row') this.#openRow(attributes());
     else if (name === 'c') this.#cell = attributes();
+    else if (name === 'f') this.#isFormula = true;
     else if (this.#cell) this.#text.open(name);
   }
 
@@ -105,6 +123,11 @@ class RowReader implements XmlVisitor {
     if (name === 'c' && this.#cell) this.#closeCell(this.#cell);
     else if (name === 'row' && this.#row.cells.length > 0) this.rows.push(this.#row);
     else this.#text.close(name);
+  }
+
+  #noteMerge({ ref = '' }: Attributes): void {
+    const line = RANGE_IN_ONE_COLUMN.exec(ref)?.[2];
+    if (line) this.#merges?.push({ line: Number(line), place: columnOf(ref) - 1 });
   }
 
   #openRow({ r }: Attributes): void {
@@ -122,7 +145,9 @@ class RowReader implements XmlVisitor {
     this.#cell = undefined;
     this.#column = column;
     const text = this.#text.take();
-    const cell = text && cellOf(text, attributes, this.#lookups);
+    const isUncalculated = this.#isFormula && lacksValue(text, attributes, this.#lookups);
+    this.#isFormula = false;
+    const cell = isUncalculated ? UNCALCULATED : text && cellOf(text, attributes, this.#lookups);
     if (cell === undefined) throw new Error(`a cell of row ${line} is damaged`);
     if (cell === '') return;
     this.#width = Math.max(this.#width, column);
@@ -132,7 +157,11 @@ class RowReader implements XmlVisitor {
   }
 }
 
-export async function* sheetRows(part: AsyncIterable<Buffer>, lookups: Lookups): AsyncGenerator<SheetRow[]> {
-  const reader = new RowReader(lookups);
+export async function* sheetRows(
+  part: AsyncIterable<Buffer>,
+  lookups: Lookups,
+  merges?: Merge[],
+): AsyncGenerator<SheetRow[]> {
+  const reader = new RowReader(lookups, merges);
   for await (const _ of visitXml(part, reader)) yield reader.rows.splice(0);
 }

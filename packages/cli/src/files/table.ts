@@ -3,7 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { isKucunError } from '@kucun/core';
 import { invalidInput, messageOf, readAtMost } from '@kucun/core/adapter';
 import { csvGrid } from './csv.ts';
-import { type Cell, type Grid, textOf } from './grid.ts';
+import { type Cell, type Grid, textOf, UNCALCULATED } from './grid.ts';
 import { type Column, placeOf, simplified } from './header.ts';
 import type { Problem, Problems } from './problems.ts';
 import { type DecimalMark, parseQuantity } from './quantity.ts';
@@ -69,6 +69,8 @@ export class Table<Name extends string> implements Row<Name> {
   readonly #grid: Grid;
   readonly #marks: readonly DecimalMark[];
   readonly #places: Partial<Record<Name, number>> = {};
+  /** By place. */
+  readonly #wasRead: boolean[] = [];
   #cells: readonly Cell[] = [];
   #place = 0;
 
@@ -96,10 +98,10 @@ export class Table<Name extends string> implements Row<Name> {
     return this.#problem(line, this.#places[name] ?? 0, message);
   }
 
-  each(visit: (row: Row<Name>) => void, problems: Problems): Promise<void> {
+  async each(visit: (row: Row<Name>) => void, problems: Problems): Promise<void> {
     const names = this.#grid.header.cells.map((name) => name.trim());
     let rows = 0;
-    return this.#grid.each((cells, line) => {
+    await this.#grid.each((cells, line) => {
       if (++rows > ROWS_MAX) throw invalidInput('The file has more than 5,000,000 rows. Split it.');
       // Exports that were joined end to end repeat their header.
       if (cells.every(isBlank) || names.every((name, at) => name === textOf(cells[at]).trim())) return;
@@ -113,6 +115,11 @@ export class Table<Name extends string> implements Row<Name> {
         problems.add(this.#problem(line, this.#place, error.message));
       }
     });
+    // The rows under the first would pass for empty, and so take the default grade, status or location.
+    for (const { line, place } of this.#grid.merges?.() ?? []) {
+      if (this.#wasRead[place])
+        problems.add(this.#problem(line, place, 'It is merged with the cells below. Unmerge them, and fill in each.'));
+    }
   }
 
   read<Value>(name: Name, convert: (cell: string) => Value): Value {
@@ -130,8 +137,11 @@ export class Table<Name extends string> implements Row<Name> {
     const place = this.#places[name];
     if (place === undefined) return '';
     this.#place = place;
+    this.#wasRead[place] = true;
     const cell = this.#cells[place] ?? '';
     if (typeof cell !== 'object') return cell;
+    if (cell === UNCALCULATED)
+      throw invalidInput('Its formula was never calculated. Open the file in a spreadsheet, recalculate and save it.');
     if ('error' in cell) throw invalidInput(`Its formula gave the error ${cell.error}.`);
     throw invalidInput(`A spreadsheet has turned this into the date ${textOf(cell)}. Type it again, as text.`);
   }

@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
 import { type Archive, openArchive } from './archive.ts';
-import { CellText, type Lookups, type SheetRow, sheetRows } from './sheet.ts';
-import { localName, readXml, unescapeXml } from './xml.ts';
+import type { Merge } from './grid.ts';
+import { CellText, type Lookups, type SheetRow, type Style, sheetRows } from './sheet.ts';
+import { isTrue, localName, readXml, unescapeXml } from './xml.ts';
 
 // Read here, on a zip and an XML library, because the xlsx libraries keep a whole sheet in memory or misread some cells.
 
@@ -18,8 +19,8 @@ const STARTS_WITH_DATE_PART = /^[^a-z0#?]*[ymdhs]+(?![a-z])/i;
 
 export interface Sheet {
   name: string;
-  /** A few rows at a time. Each call reads the sheet anew. */
-  rows(): AsyncIterable<readonly SheetRow[]>;
+  /** A few rows at a time. Each call reads the sheet anew, and at its end adds to `merges`. */
+  rows(merges?: Merge[]): AsyncIterable<readonly SheetRow[]>;
 }
 
 interface Relation {
@@ -56,10 +57,13 @@ function isDateFormat(id: number, code: string | undefined): boolean {
   return STARTS_WITH_DATE_PART.test(unescapeXml(code).replace(FORMAT_LITERALS, ' '));
 }
 
-/** For each style, whether it shows a number as a date or a time. */
-async function dateStylesIn(part: AsyncIterable<Buffer>): Promise<boolean[]> {
+function styleOf(id: number, code: string | undefined): Style {
+  return isDateFormat(id, code) ? 'date' : code?.match(/^00+$/)?.[0].length;
+}
+
+async function stylesIn(part: AsyncIterable<Buffer>): Promise<Style[]> {
   const codes = new Map<number, string | undefined>();
-  const styles: boolean[] = [];
+  const styles: Style[] = [];
   let inCellStyles = false;
   await readXml(part, {
     open(name, attributes): void {
@@ -67,7 +71,7 @@ async function dateStylesIn(part: AsyncIterable<Buffer>): Promise<boolean[]> {
       const id = Number(numFmtId);
       inCellStyles ||= name === 'cellXfs';
       if (name === 'numFmt') codes.set(id, formatCode);
-      else if (name === 'xf' && inCellStyles) styles.push(isDateFormat(id, codes.get(id)));
+      else if (name === 'xf' && inCellStyles) styles.push(styleOf(id, codes.get(id)));
     },
     close(name): void {
       inCellStyles &&= name !== 'cellXfs';
@@ -89,19 +93,21 @@ export async function openWorkbook(content: Buffer): Promise<Sheet[]> {
   };
   const lookups: Lookups = {
     strings: await listOf('sharedStrings', stringsIn),
-    dateStyles: await listOf('styles', dateStylesIn),
+    styles: await listOf('styles', stylesIn),
     countsFrom1904: false,
+    awaitsCalculation: false,
   };
   const sheets: Sheet[] = [];
   await readXml(archive.read('xl/workbook.xml'), {
     open(element, attributes): void {
-      const { name = '', date1904, ...rest } = attributes();
-      lookups.countsFrom1904 ||= date1904 === '1' || date1904 === 'true';
+      const { name = '', date1904, fullCalcOnLoad, ...rest } = attributes();
+      lookups.countsFrom1904 ||= isTrue(date1904);
+      lookups.awaitsCalculation ||= isTrue(fullCalcOnLoad);
       if (element !== 'sheet') return;
       const id = Object.entries(rest).find(([key]) => localName(key) === 'id')?.[1];
       const { type, path = '' } = relations.find((relation) => relation.id === id) ?? {};
       if (type === 'worksheet')
-        sheets.push({ name: unescapeXml(name), rows: () => sheetRows(archive.read(path), lookups) });
+        sheets.push({ name: unescapeXml(name), rows: (merges) => sheetRows(archive.read(path), lookups, merges) });
     },
   });
   return sheets;

@@ -1,5 +1,5 @@
 import { invalidInput, messageOf } from '@kucun/core/adapter';
-import { type Cell, type Grid, textOf } from './grid.ts';
+import { type Cell, type Grid, type Merge, textOf } from './grid.ts';
 import { bestHeader, type Column, HEADER_ROWS_MAX, type Header, headersIn } from './header.ts';
 import type { SheetRow } from './sheet.ts';
 import { openWorkbook, type Sheet } from './workbook.ts';
@@ -10,9 +10,9 @@ function refuse(error: unknown): never {
   );
 }
 
-async function* rowsOf(sheet: Sheet): AsyncGenerator<readonly SheetRow[]> {
+async function* rowsOf(sheet: Sheet, merges?: Merge[]): AsyncGenerator<readonly SheetRow[]> {
   try {
-    yield* sheet.rows();
+    yield* sheet.rows(merges);
   } catch (error) {
     refuse(error);
   }
@@ -45,10 +45,12 @@ export async function xlsxGrid(content: Buffer, columns: readonly Column[], name
   if (fitting.length > 1)
     throw invalidInput(`The sheets ${namesOf(fitting)} all have the columns. Choose with --sheet.`);
   const { sheet, ...header } = bestHeader(headers);
+  const merges: Merge[] = [];
   return {
     header,
+    merges: () => merges.filter(({ line }) => line > header.index + 1),
     async each(visit: (cells: readonly Cell[], line: number) => void): Promise<void> {
-      for await (const rows of rowsOf(sheet)) {
+      for await (const rows of rowsOf(sheet, merges)) {
         for (const { line, cells } of rows) {
           // What lies beside the table is passed over.
           if (line > header.index + 1)

@@ -24,6 +24,10 @@ export function unescapeXml(text: string): string {
   );
 }
 
+export function isTrue(text: string | undefined): boolean {
+  return text === '1' || text === 'true';
+}
+
 export function localName(name: string): string {
   return name.slice(name.indexOf(':') + 1);
 }
