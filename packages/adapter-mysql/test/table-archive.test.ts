@@ -93,6 +93,20 @@ describeWith('mysql', "archiving a host's table", () => {
     },
   );
 
+  test.each([
+    ['BIGINT', 'VARCHAR(20)', ['1234567890123456701', '1234567890123456702']],
+    ['VARCHAR(20)', 'BIGINT', ['01', '1']],
+    ['VARCHAR(20) COLLATE utf8mb4_bin', 'VARCHAR(20) COLLATE utf8mb4_general_ci', ['a1', 'A1']],
+  ])('refuses children of a key in %s whose column in %s would match an open row too', async (key, column, names) => {
+    const { table, insert, run, ids } = await scene(0, `id ${key} PRIMARY KEY`);
+    const lines = `${table}lines`;
+    await insert(names.map((id, at) => [id, at ? 'open' : 'done', OLD]));
+    await db.query(`CREATE TABLE ${lines} (id INT PRIMARY KEY, of_order ${column}, KEY (of_order))`);
+    await db.query(`INSERT INTO ${lines} VALUES (7,?)`, [names[1]]);
+    const outcome = await run({ children: [{ table: lines, column: 'of_order' }] }).catch(({ message }) => message);
+    expect([await ids(lines), outcome]).toEqual([['7'], expect.stringContaining('does not tell apart')]);
+  });
+
   test('stops at a column that history lacks or would cut, even one added during the run', async () => {
     const { table, history, archive, run, ids } = await scene(6);
     const batches = archive().batches()[Symbol.asyncIterator]();

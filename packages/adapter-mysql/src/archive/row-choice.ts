@@ -27,6 +27,12 @@ export function isNumber({ kind }: Column): boolean {
   return NUMBERS.test(kind);
 }
 
+/** Text and numbers are compared as doubles, which cannot tell long ids apart, nor `01` from `1`. */
+export function tellsApart(column: Column, key: Column): boolean {
+  const foldsCase = ({ collation }: Column): boolean => collation?.endsWith('_ci') === true;
+  return isNumber(column) === isNumber(key) && (foldsCase(key) || !foldsCase(column));
+}
+
 /** MySQL finds 0 equal to any word, so a value must be of its column's kind. */
 function valueSql(column: Column, value: unknown): string {
   const field = `A value of ${column.name}`;

@@ -4,7 +4,7 @@ import { MOVES_TABLE } from '../binlog/moves.ts';
 import { Database, type MysqlOptions } from '../database/database.ts';
 import { behindKey, literal, quoted } from '../database/sql.ts';
 import { ownSession, type Session } from '../ledger/session.ts';
-import { choiceSql, PrimaryKey, type RowChoice, requiredColumn } from './row-choice.ts';
+import { choiceSql, PrimaryKey, type RowChoice, requiredColumn, tellsApart } from './row-choice.ts';
 import {
   type Column,
   columnNamed,
@@ -116,7 +116,12 @@ class TableArchive implements Archive {
     for (const child of this.#children) {
       if (plan.key.names.length > 1)
         throw invalidInput(`children need ${this.name} to have a primary key of one column.`);
-      requiredColumn(await this.#check(session, child), child.column, child.hot.given);
+      const column = requiredColumn(await this.#check(session, child), child.column, child.hot.given);
+      if (!tellsApart(column, columns.find(({ keyPlace }) => keyPlace) as Column)) {
+        throw invalidInput(
+          `${child.hot.given}.${column.name} does not tell apart all keys of ${this.name}. Give it that key's type and collation.`,
+        );
+      }
     }
     for (const { hot, history, moves } of [this.#parent, ...this.#children]) {
       await createIfMissing(session, history, `LIKE ${sqlOf(hot)}`);
