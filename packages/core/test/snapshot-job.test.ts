@@ -294,6 +294,27 @@ describe('settings', () => {
     );
   });
 
+  test('the schedule for all owners leaves alone what an owner’s own schedule has taken', async () => {
+    const scene = newScene();
+    const job = scene.newJob({ heartbeatMs: 5, taskConcurrency: 1 });
+    const next = '2030-01-02';
+    await job.settings.set({ owner: 'acme', timeZone: 'Asia/Shanghai', retentionDays: 365 });
+    await job.settings.set({ retentionDays: 1 });
+    await scene.receive({ TEA: 1 }, { owner: 'acme' });
+    await job.start();
+    scene.clock.set(`${next}T00:00:01+08:00`);
+    await until(async () => expect(await scene.stock({ date: next })).toEqual(['acme/TEA=1']));
+    await scene.receive({ TEA: 1 }, { owner: 'acme' });
+    await scene.receive({ TEA: 5 });
+    scene.clock.set(`${next}T00:00:01Z`);
+    await until(async () => expect((await job.task({ date: next }))?.state).toBe('done'));
+    expect(await scene.stock({ date: next })).toEqual(['acme/TEA=1', 'TEA=5']);
+    scene.clock.advance(48 * HOUR_MS);
+    await until(async () => expect(await scene.stock({ date: next })).toEqual(['acme/TEA=1']));
+    await job.run({ date: next });
+    expect(await scene.stock({ date: next })).toEqual(['acme/TEA=2', 'TEA=5']);
+  });
+
   test('bad input is named', async () => {
     const { job, ledger, snapshots } = newScene();
     for (const bad of ['2030-02-30', '20300101', '2030-1-1', undefined]) {

@@ -3,6 +3,7 @@ import { isKucunError } from '../support/errors.ts';
 import type { HeldTask } from './board.ts';
 import type { Parts } from './parts.ts';
 import { pipe } from './pipeline.ts';
+import { isOccurrence, scheduledOwners } from './plans.ts';
 import type { RunName } from './port.ts';
 import { newRun } from './publisher.ts';
 import { querying, requestOf, SourceFailed } from './querying.ts';
@@ -88,7 +89,14 @@ export class Attempt {
       at,
       ...totalsOf(stored),
     };
-    await publisher.publish(snapshot, () => this.#task.save());
+    await publisher.publish(snapshot, await this.#spared(), () => this.#task.save());
+  }
+
+  /** The schedule for all must not replace what an owner's own has taken, at its own instant and for its own retention. */
+  async #spared(): Promise<Set<string>> {
+    const { plans } = this.#parts;
+    const { owner, askedFor } = this.#task.row;
+    return owner === null && isOccurrence(await plans.get(), askedFor) ? scheduledOwners(plans.list()) : new Set();
   }
 
   async #copy(source: SnapshotSource, request: SourceRequest, pass: Pass): Promise<void> {

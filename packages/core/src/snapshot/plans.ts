@@ -72,6 +72,16 @@ export function nextOf(calendar: Calendar, after: number): number | null {
   return Number.isFinite(next) ? next : null;
 }
 
+export function isOccurrence(plan: Plan | undefined, at: number | null): boolean {
+  return plan !== undefined && plan.cron !== null && at !== null && calendarOf(plan).next(at - 1) === at;
+}
+
+export async function scheduledOwners(plans: AsyncIterable<Plan>): Promise<Set<string>> {
+  const owners = new Set<string>();
+  for await (const { owner, cron } of plans) if (owner !== null && cron !== null) owners.add(owner);
+  return owners;
+}
+
 /** Each owner's stored settings. */
 export class Plans {
   readonly #state: TaskState;

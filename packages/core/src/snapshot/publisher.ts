@@ -25,8 +25,11 @@ function withoutOwner({ owners, all }: Shown, owner: string): Shown {
   };
 }
 
-function withRun(shown: Shown, { owner, run }: Snapshot): Shown {
-  if (owner === null) return { owners: [], all: { run, except: [] } };
+function withRun(shown: Shown, { owner, run }: Snapshot, spared: ReadonlySet<string>): Shown {
+  if (owner === null) {
+    const owners = shown.owners.filter((one) => spared.has(one.owner));
+    return { owners, all: { run, except: owners.map((one) => one.owner) } };
+  }
   const { owners, all } = withoutOwner(shown, owner);
   return { owners: [...owners, { owner, run }], all };
 }
@@ -42,12 +45,13 @@ export class Publisher {
   /**
    * `check` throws if the worker has been replaced. It runs between reading the manifest and swapping it, so a worker that
    * pauses after its check finds the stamp changed by whatever was published or discarded meanwhile, and checks again.
+   * A snapshot of all owners leaves the runs of those in `spared`.
    */
-  async publish(snapshot: Snapshot, check: () => Promise<void>): Promise<void> {
+  async publish(snapshot: Snapshot, spared: ReadonlySet<string>, check: () => Promise<void>): Promise<void> {
     await this.#context.snapshots.describe(snapshot);
     const found = await this.#change(snapshot.date, async (shown) => {
       await check();
-      return runsOf(shown).includes(snapshot.run) ? undefined : withRun(shown, snapshot);
+      return runsOf(shown).includes(snapshot.run) ? undefined : withRun(shown, snapshot, spared);
     });
     if (!found) throw new KucunError('UNAVAILABLE', `The snapshots of ${snapshot.date} were removed meanwhile.`);
   }
