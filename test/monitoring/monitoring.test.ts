@@ -67,6 +67,19 @@ async function troubledChain(before = () => {}) {
   return parts;
 }
 
+test('an owner with no schedule is not late once a later snapshot has all owners', async () => {
+  const [ledger, registry] = [openLedger(), new client.Registry()];
+  const snapshotJob = kucun.createSnapshotJob({ ledger, snapshots: kucun.memorySnapshots() });
+  kucun.registerMetrics({ ledger, snapshotJob }, { client, registry });
+  const owners = async () =>
+    (await registry.getSingleMetric('kucun_snapshot_started_seconds').get()).values.map(({ labels }) => labels.owner);
+  await snapshotJob.settings.set({ owner: 'daily' });
+  for (const owner of ['once', 'daily', null]) await snapshotJob.run({ date: '2027-01-01', owner });
+  expect((await owners()).sort()).toEqual(['', 'daily', 'once']);
+  await snapshotJob.run({ date: '2027-01-02' });
+  expect((await owners()).sort()).toEqual(['', 'daily']);
+});
+
 test('the health check names what needs attention', async () => {
   expect(await kucun.checkHealth({ ledger: openLedger() })).toEqual({ status: 'ok', problems: [] });
   const { status, problems } = await kucun.checkHealth(

@@ -2,6 +2,7 @@ import type { ReconciliationReport } from '../reconciler/report.ts';
 import type { Reminders } from '../reminders/reminders.ts';
 import type { SinkStatus } from '../replication/lane.ts';
 import { databasesOf } from '../routing/members.ts';
+import { scheduledOwners } from '../snapshot/plans.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
 import { messageOf } from '../support/errors.ts';
@@ -41,9 +42,14 @@ export interface Vitals {
   shops?: { waiting: number; overdue: number };
 }
 
+/** Without the owners that have no schedule and are in a later snapshot of all: one run by hand would be late for ever. */
 async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
   const newestFirst = (await take(job.tasks(), ROWS_MAX)).rows;
-  return [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
+  const allDate = newestFirst.find(({ owner, state }) => owner === null && state === 'done')?.date ?? '';
+  const latest = [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
+  if (latest.every(({ date }) => date >= allDate)) return latest;
+  const scheduled = await scheduledOwners(job.settings.list());
+  return latest.filter(({ owner, date }) => date >= allDate || scheduled.has(owner as string));
 }
 
 async function syncVitals(sync: SyncClient): Promise<Partial<Vitals>> {
