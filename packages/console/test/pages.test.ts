@@ -229,6 +229,15 @@ describe('sync', () => {
 });
 
 describe('snapshots', () => {
+  it('gives no empty download for an owner whose snapshot is missing', async () => {
+    const { parts, snapshotJob } = await wholeShop();
+    await snapshotJob.run({ date: '2027-01-03', owner: 'acme' });
+    const statusOf = async (date, owner) =>
+      (await consoleFor(parts).get({ page: 'snapshot', date, owner, download: 'csv' })).status;
+    expect(await statusOf('2027-01-03', 'default')).toBe(404);
+    expect([await statusOf('2027-01-03', 'acme'), await statusOf('2027-01-02', 'acme')]).toEqual([200, 200]);
+  });
+
   it('compares and downloads, and exported text is no formula', async () => {
     const site = consoleFor((await wholeShop('=1+1')).parts);
     expect(textOf(await site.page({ page: 'comparison', from: '2027-01-01', to: '2027-01-02' }))).toContain(

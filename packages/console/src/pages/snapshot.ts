@@ -31,7 +31,8 @@ async function rowsOfDay(visit: Visit): Promise<View | Response> {
   const { say, term } = visit;
   const query = { date: '', ...visit.params('date', 'sku', 'location', 'owner') };
   const job = jobOf(visit);
-  if ((await job.list({ from: query.date, to: query.date })).length === 0) {
+  const published = await job.list({ from: query.date, to: query.date });
+  if (!published.some(({ owner }) => owner === null || owner === (query.owner ?? owner))) {
     throw new Objection(['No snapshot of that date is published.', '该日期没有已发布的快照。'], 404);
   }
   const columns = ['date', 'seller', ...KEY_FIELDS, ...QUANTITIES] as const;
