@@ -67,7 +67,7 @@ async function troubledChain(before = () => {}) {
   return parts;
 }
 
-test('an owner with no schedule is not late once a later snapshot has all owners', async () => {
+test('a snapshot taken by hand is not late once the regular ones have gone on', async () => {
   const [ledger, registry] = [openLedger(), new client.Registry()];
   const snapshotJob = kucun.createSnapshotJob({ ledger, snapshots: kucun.memorySnapshots() });
   kucun.registerMetrics({ ledger, snapshotJob }, { client, registry });
@@ -78,6 +78,8 @@ test('an owner with no schedule is not late once a later snapshot has all owners
   expect((await owners()).sort()).toEqual(['', 'daily', 'once']);
   await snapshotJob.run({ date: '2027-01-02' });
   expect((await owners()).sort()).toEqual(['', 'daily']);
+  await snapshotJob.run({ date: '2027-01-03', owner: 'daily' });
+  expect(await owners()).toEqual(['daily']);
 });
 
 test('the health check names what needs attention', async () => {

@@ -42,14 +42,12 @@ export interface Vitals {
   shops?: { waiting: number; overdue: number };
 }
 
-/** Without the owners that have no schedule and are in a later snapshot of all: one run by hand would be late for ever. */
+/** One with no schedule drops out once a regular one has a later date. A run by hand would otherwise be late for ever. */
 async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
-  const newestFirst = (await take(job.tasks(), ROWS_MAX)).rows;
-  const allDate = newestFirst.find(({ owner, state }) => owner === null && state === 'done')?.date ?? '';
-  const latest = [...new Map(newestFirst.reverse().map((task) => [task.owner, task])).values()];
-  if (latest.every(({ date }) => date >= allDate)) return latest;
-  const scheduled = await scheduledOwners(job.settings.list());
-  return latest.filter(({ owner, date }) => date >= allDate || scheduled.has(owner as string));
+  const [{ rows }, scheduled] = await Promise.all([take(job.tasks(), ROWS_MAX), scheduledOwners(job.settings.list())]);
+  const regular = rows.find(({ owner, state }) => state === 'done' && (owner === null || scheduled.has(owner)));
+  const latest = new Map(rows.reverse().map((task) => [task.owner, task]));
+  return [...latest.values()].filter(({ owner, date }) => scheduled.has(owner) || date >= (regular?.date ?? ''));
 }
 
 async function syncVitals(sync: SyncClient): Promise<Partial<Vitals>> {

@@ -93,7 +93,7 @@ export class Attempt {
   }
 
   /** The schedule for all must not replace what an owner's own has taken, at its own instant and for its own retention. */
-  async #spared(): Promise<Set<string>> {
+  async #spared(): Promise<Set<string | null>> {
     const { plans } = this.#parts;
     const { owner, askedFor } = this.#task.row;
     return owner === null && isOccurrence(await plans.get(), askedFor) ? scheduledOwners(plans.list()) : new Set();

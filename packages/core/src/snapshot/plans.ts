@@ -76,9 +76,9 @@ export function isOccurrence(plan: Plan | undefined, at: number | null): boolean
   return plan !== undefined && plan.cron !== null && at !== null && calendarOf(plan).next(at - 1) === at;
 }
 
-export async function scheduledOwners(plans: AsyncIterable<Plan>): Promise<Set<string>> {
-  const owners = new Set<string>();
-  for await (const { owner, cron } of plans) if (owner !== null && cron !== null) owners.add(owner);
+export async function scheduledOwners(plans: AsyncIterable<Plan>): Promise<Set<Plan['owner']>> {
+  const owners = new Set<Plan['owner']>();
+  for await (const { owner, cron } of plans) if (cron !== null) owners.add(owner);
   return owners;
 }
 

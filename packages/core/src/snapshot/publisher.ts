@@ -25,7 +25,7 @@ function withoutOwner({ owners, all }: Shown, owner: string): Shown {
   };
 }
 
-function withRun(shown: Shown, { owner, run }: Snapshot, spared: ReadonlySet<string>): Shown {
+function withRun(shown: Shown, { owner, run }: Snapshot, spared: ReadonlySet<string | null>): Shown {
   if (owner === null) {
     const owners = shown.owners.filter((one) => spared.has(one.owner));
     return { owners, all: { run, except: owners.map((one) => one.owner) } };
@@ -47,7 +47,7 @@ export class Publisher {
    * pauses after its check finds the stamp changed by whatever was published or discarded meanwhile, and checks again.
    * A snapshot of all owners leaves the runs of those in `spared`.
    */
-  async publish(snapshot: Snapshot, spared: ReadonlySet<string>, check: () => Promise<void>): Promise<void> {
+  async publish(snapshot: Snapshot, spared: ReadonlySet<string | null>, check: () => Promise<void>): Promise<void> {
     await this.#context.snapshots.describe(snapshot);
     const found = await this.#change(snapshot.date, async (shown) => {
       await check();
