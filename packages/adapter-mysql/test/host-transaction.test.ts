@@ -139,6 +139,55 @@ describeWith('mysql', "the host's transaction", () => {
     ]);
   });
 
+  describe('with a snapshot from before', () => {
+    const lines = [{ sku: 'A', quantity: 2 }];
+
+    /** A shop and two depots with 2 each, and a transaction that has read them. */
+    async function chain() {
+      const shop = await db.shop();
+      const locations = [shop.location, unique('near'), unique('far')];
+      for (const location of locations) await shop.ledger.receive({ id: 'stock', location, lines });
+      const call = { transaction: await db.begin() };
+      await shop.level('A', call);
+      return { ...shop, locations, call, id: unique('order') };
+    }
+
+    test.each(['priority', 'fewest-splits'])('rivals emptied two locations, %s takes the third', async (strategy) => {
+      const { ledger, locations, call, id } = await chain();
+      for (const location of locations.slice(0, 2)) await ledger.deduct({ id: 'rival', location, lines });
+      expect(await ledger.sourcing.reserve({ id, locations, lines, strategy }, call)).toEqual({
+        ...OK,
+        holds: [{ location: locations[2], lines }],
+      });
+      expect(await outcome(ledger.sourcing.reserve({ id: 'next', locations, lines }, call))).toBe('insufficient');
+    });
+
+    test('an order took the last stock, that order is replayed and committed', async () => {
+      const { ledger, locations, call, id } = await chain();
+      const order = { id, locations, lines: [{ sku: 'A', quantity: 6 }] };
+      await ledger.sourcing.reserve(order);
+      expect(await outcome(ledger.sourcing.reserve(order, call))).toBe('replayed');
+      expect(await outcome(ledger.commit({ reservation: id }, call))).toBe('ok');
+    });
+
+    test('a sale, it is refunded', async () => {
+      const { ledger, location, call } = await chain();
+      await ledger.reserve({ id: 'sale', location, lines });
+      await ledger.commit({ reservation: 'sale', location });
+      expect(await ledger.refund({ id: 'rma', reservation: 'sale', location }, call)).toEqual(OK);
+    });
+
+    test('a purchase and a transfer, both are received', async () => {
+      const { ledger, location, locations, call, id } = await chain();
+      const transfer = { id, from: locations[1] };
+      await ledger.purchases.expect({ id, location, lines });
+      await ledger.transfers.prepare({ ...transfer, to: location, lines });
+      await ledger.transfers.ship(transfer);
+      const told = [ledger.purchases.receive({ id, location }, call), ledger.transfers.receive(transfer, call)];
+      expect(await Promise.all(told)).toEqual([OK, OK]);
+    });
+  });
+
   test('several calls at once in one transaction do not oversell, even through separate wrappers', async () => {
     const { ledger, command, level } = await db.shop({ stock: { A: 3 } });
     const connection = await db.begin();

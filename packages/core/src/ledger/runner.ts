@@ -1,7 +1,7 @@
 import { RecipeBook } from '../kits/recipe-book.ts';
 import { membersOf, storeOf } from '../routing/members.ts';
 import { sourcingOf, stepOnParts } from '../sourcing/steps.ts';
-import { readFirmly } from '../store/firm-read.ts';
+import { type FindRecords, readFirmly } from '../store/firm-read.ts';
 import type {
   Applied,
   Decision,
@@ -117,7 +117,7 @@ export class Runner {
     const { step, records, holds } = await readFirmly(this.#store, {
       location: given.address.location,
       transaction,
-      read: () => this.#findHolds(given, transaction),
+      read: (find) => this.#findHolds(given, find),
       suffices: (found) => found.holds.length > 0,
     });
     const { address } = step;
@@ -141,12 +141,12 @@ export class Runner {
   }
 
   /** A refund that finds no hold is for a `deduct`. */
-  async #findHolds(step: HoldStep, transaction: HostTransaction | undefined): Promise<FoundHolds> {
+  async #findHolds(step: HoldStep, find: FindRecords): Promise<FoundHolds> {
     const { address } = step;
-    const records = await this.#store.findRecords(holdQuery(address), transaction);
+    const records = await find(holdQuery(address));
     const holds = records.filter((record) => !isWithdrawn(record));
     if (holds.length > 0 || step.kind !== 'refund' || address.kind !== HOLD_KIND) return { step, records, holds };
-    return this.#findHolds({ ...step, address: { ...address, kind: DEDUCT_KIND } }, transaction);
+    return this.#findHolds({ ...step, address: { ...address, kind: DEDUCT_KIND } }, find);
   }
 
   async #resolve(outcome: Outcome, transaction: HostTransaction | undefined): Promise<Answer | Detour> {

@@ -9,7 +9,7 @@ import { holdLines } from '../ledger/sale-operations.ts';
 import { storeOf, transactionAt } from '../routing/members.ts';
 import { itemOfLevel, locationPrefix, recordPrefix } from '../store/keys.ts';
 import type { LedgerStore, LevelState, Operation, StoredLevel, StoredRecord } from '../store/port.ts';
-import { findRecord } from '../store/reading.ts';
+import { findLockedRecord, findRecord, readLocked } from '../store/reading.ts';
 import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
 import { allEnded } from '../support/waiting.ts';
 import { Attempts, sourcedOf } from './attempts.ts';
@@ -39,6 +39,8 @@ export class SourcingCall {
   readonly #order: CheckedOrder;
   readonly #attempts: Attempts;
   readonly #key: string;
+  /** Where this call has tried to write. A transaction has locks there, and its snapshot may have misled it. */
+  readonly #tried: Set<string> = new Set();
 
   constructor(store: LedgerStore, runner: Runner, order: CheckedOrder) {
     const { owner, id, location } = order.heading;
@@ -66,16 +68,20 @@ export class SourcingCall {
   /** A retry may list its locations in another order, so its plan may be at any of them. */
   async #plans(): Promise<StoredRecord[]> {
     const { heading, locations, transaction } = this.#order;
-    const { owner, id } = heading;
     // In a transaction, a look by prefix would lock a gap.
-    const reads = transaction
-      ? locations.map((location) =>
-          this.#store.findRecords({ key: planKey(owner, id, location), location }, transaction),
-        )
-      : [...new Set(locations.map((location) => storeOf(this.#store, location)))].map((store) =>
-          store.findRecords({ prefix: recordPrefix(PLAN_KIND, owner, id) }),
-        );
-    return (await Promise.all(reads)).flat();
+    if (transaction)
+      return (await allEnded(locations.map((location) => this.#planAt(location)))).flatMap((plan) => plan ?? []);
+    const prefix = recordPrefix(PLAN_KIND, heading.owner, heading.id);
+    const stores = new Set(locations.map((location) => storeOf(this.#store, location)));
+    return (await Promise.all(Array.from(stores, (store) => store.findRecords({ prefix })))).flat();
+  }
+
+  #planAt(location: string): Promise<StoredRecord | undefined> {
+    const { heading, transaction } = this.#order;
+    const key = planKey(heading.owner, heading.id, location);
+    return transaction && location === heading.location && this.#tried.has(location)
+      ? findLockedRecord(this.#store, key, location, transaction)
+      : findRecord(this.#store, key, location, transaction);
   }
 
   #sale({ location, lines }: Part): Operation<Outcome> {
@@ -88,26 +94,28 @@ export class SourcingCall {
     const operation = holdAtHome(this.#sale(parts[0]), this.#key, { state: 'held', content, attempt: 0, parts });
     const answer = await this.#runner.answer(operation, transaction);
     if (answer.ok) return { ...answer, holds: parts.map(toAllocation) };
+    this.#tried.add(heading.location);
     return answer.reason === 'insufficient' || answer.reason === 'stale' ? undefined : answer;
   }
 
   async #attempt(undone: readonly StoredRecord[]): Promise<SourcingAnswer | undefined> {
-    const { content, heading, transaction } = this.#order;
+    const { content, heading } = this.#order;
     const before = undone.find(({ key }) => key === this.#key);
     const parts = await this.#allocate();
     if (!Array.isArray(parts)) {
       // The stock may have gone to this very order, sent twice at once.
-      const now = await findRecord(this.#store, this.#key, heading.location, transaction);
+      const now = await this.#planAt(heading.location);
       return now?.version === before?.version ? parts : undefined;
     }
     const attempt = Math.max(0, ...undone.map((record) => readPlan(record).attempt)) + 1;
     const trying = (startedAt: number): Plan => ({ state: 'trying', content, attempt, startedAt, parts });
+    this.#tried.add(heading.location);
     return this.#carryOn((await this.#attempts.write(this.#key, before, trying)).record);
   }
 
   async #allocate(): Promise<Part[] | Refused> {
     const { strategy, lines, locations } = this.#order;
-    return allocate(strategy, await Promise.all(locations.map((location) => this.#shelf(location))), lines);
+    return allocate(strategy, await allEnded(locations.map((location) => this.#shelf(location))), lines);
   }
 
   async #shelf(location: string): Promise<Shelf> {
@@ -130,7 +138,12 @@ export class SourcingCall {
     await this.#runner
       .expiryAt(location)
       .free(keys, transaction && (await transactionAt(this.#store, location, transaction)));
-    const levels = await this.#store.levels(keys, transaction);
+    const levels =
+      transaction && this.#tried.has(location)
+        ? await readLocked(this.#store, { location, levels: keys, records: [] }, transaction, (view) =>
+            keys.map((key) => view.level(key)),
+          )
+        : await this.#store.levels(keys, transaction);
     return keys.map((key, index) => ({ key, level: levels[index] as LevelState }));
   }
 
@@ -156,6 +169,7 @@ export class SourcingCall {
   async #take(record: StoredRecord): Promise<SourcingAnswer | undefined> {
     const { parts } = readPlan(record);
     const sourced = sourcedOf(record);
+    for (const location of sourced.locations) this.#tried.add(location);
     try {
       const answers = await allEnded(
         parts.map((part) => this.#runner.answer(holdPart(this.#sale(part), sourced), this.#order.transaction)),

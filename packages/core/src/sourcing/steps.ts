@@ -2,9 +2,8 @@ import { type Answer, accepted, type PartAnswer, refused } from '../ledger/answe
 import type { HostTransaction } from '../ledger/commands.ts';
 import { isSourced, readHold, type Sourced } from '../ledger/hold.ts';
 import { type HoldStep, locationOfHold } from '../ledger/hold-operation.ts';
-import { readFirmly } from '../store/firm-read.ts';
+import { findFirmly } from '../store/firm-read.ts';
 import type { LedgerStore, StoredRecord } from '../store/port.ts';
-import { findRecord } from '../store/reading.ts';
 import { allEnded } from '../support/waiting.ts';
 import { type Plan, planKey, readPlan } from './plan.ts';
 
@@ -47,12 +46,10 @@ export async function stepOnParts(
   if (locations.length > 1 && step.rule.content.lines.length > 0) return refused('ambiguous');
   // A whole release also bars the parts that are still to come. Any other step needs an order that stands.
   if (!step.rule.unseen) {
-    const read = async (): Promise<Plan | undefined> => {
-      const record = await findRecord(store, planKey(step.address.owner, step.address.id, home), home, transaction);
-      return record && readPlan(record);
-    };
     const stands = (plan: Plan | undefined): boolean => plan?.state === 'held' && plan.attempt === attempt;
-    const plan = await readFirmly(store, { location: home, transaction, read, suffices: stands });
+    const query = { key: planKey(step.address.owner, step.address.id, home), location: home };
+    const record = await findFirmly(store, query, transaction, (found) => stands(readPlan(found)));
+    const plan = record && readPlan(record);
     if (!stands(plan)) return refused(plan?.state === 'released' ? 'released' : 'unknown');
   }
   const answers = await allEnded(locations.map(answerAt));

@@ -1,5 +1,5 @@
 import type { HostTransaction } from '../ledger/commands.ts';
-import type { Decision, LedgerStore, LevelChange, Posting, StoredRecord, View } from './port.ts';
+import type { Decision, LedgerStore, LevelChange, Operation, Posting, StoredRecord, View } from './port.ts';
 
 export async function findRecord(
   store: LedgerStore,
@@ -8,6 +8,26 @@ export async function findRecord(
   transaction?: HostTransaction,
 ): Promise<StoredRecord | undefined> {
   return (await store.findRecords({ key, location }, transaction))[0];
+}
+
+/** Sees past a transaction's snapshot. What it reads stays locked until the transaction ends. */
+export async function readLocked<Result>(
+  store: LedgerStore,
+  keys: Pick<Operation, 'location' | 'levels' | 'records'>,
+  transaction: HostTransaction,
+  look: (view: View) => Result,
+): Promise<Result> {
+  const decide = (view: View): Decision<Result> => ({ result: look(view) });
+  return (await store.apply({ ...keys, decide }, { transaction })).decision.result;
+}
+
+export function findLockedRecord(
+  store: LedgerStore,
+  key: string,
+  location: string,
+  transaction: HostTransaction,
+): Promise<StoredRecord | undefined> {
+  return readLocked(store, { location, levels: [], records: [key] }, transaction, (view) => view.record(key));
 }
 
 /** The time by the clock that decides for a location. */

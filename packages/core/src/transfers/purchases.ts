@@ -7,7 +7,7 @@ import { fromScaled } from '../ledger/quantity.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { inTray, TRAYS } from '../ledger/trays.ts';
 import { storeOf } from '../routing/members.ts';
-import { readFirmly } from '../store/firm-read.ts';
+import { findFirmly } from '../store/firm-read.ts';
 import { parseRecordKey, recordKey } from '../store/keys.ts';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
@@ -117,16 +117,8 @@ export class Purchases {
     plan: (goods: inbound.Consignment) => Operation<Outcome>,
     options: CallOptions | undefined,
   ): Promise<Answer> {
-    const key = keyOf(heading);
     const transaction = input.transaction(options);
-    const { location } = heading;
-    const read = (): Promise<StoredRecord | undefined> => findRecord(this.#store, key, location, transaction);
-    const record = await readFirmly(this.#store, {
-      location,
-      transaction,
-      read,
-      suffices: (found) => found !== undefined,
-    });
+    const record = await findFirmly(this.#store, { key: keyOf(heading), location: heading.location }, transaction);
     if (!record) return refused('unknown');
     return this.#runner.answer(plan(inbound.consignmentFound(heading, record)), transaction);
   }

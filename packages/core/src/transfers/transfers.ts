@@ -7,7 +7,7 @@ import type { EntryKind } from '../ledger/readings.ts';
 import type { Errand } from '../ledger/relay.ts';
 import type { Runner } from '../ledger/runner.ts';
 import { transactionAt } from '../routing/members.ts';
-import { readFirmly } from '../store/firm-read.ts';
+import { findFirmly } from '../store/firm-read.ts';
 import type { LedgerStore, Operation, StoredRecord } from '../store/port.ts';
 import { findRecord } from '../store/reading.ts';
 import { invalidInput } from '../support/errors.ts';
@@ -181,12 +181,8 @@ export class Transfers {
       if (known) return this.#runner.answer(plan(inbound.consignmentFound(atTarget(heading, to), known)), transaction);
     }
     const atSource = transaction && (await transactionAt(this.#store, heading.from, transaction));
-    const record = await readFirmly(this.#store, {
-      location: heading.from,
-      transaction: atSource,
-      read: () => this.#outbound(heading, atSource),
-      suffices: (found) => found !== undefined && readOutbound(found).state !== 'prepared',
-    });
+    const source = { key: outboundKey(heading), location: heading.from };
+    const record = await findFirmly(this.#store, source, atSource, (found) => readOutbound(found).state !== 'prepared');
     if (!record) return refused('unknown');
     const sent = readOutbound(record);
     // The source may have lost a shipment that the target has.
