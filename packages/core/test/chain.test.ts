@@ -264,6 +264,15 @@ describe('sourcing that is cut short', () => {
   });
 });
 
+test("a catalogue's import does not read every recipe for each kit", async () => {
+  const store = memoryStore();
+  const ledger = createLedger({ store });
+  onTestFinished(() => ledger.close());
+  const scans = vi.spyOn(store, 'scanRecords');
+  for (let kit = 0; kit < 200; kit++) await ledger.kits.define({ sku: `BOX-${kit}`, parts: tea(1) });
+  expect(scans.mock.calls.length).toBeLessThan(10);
+});
+
 test('fewest-splits uses as few locations as trying every set does', async () => {
   const basket = (min, max) => fc.array(fc.integer({ min, max }), { minLength: 3, maxLength: 3 });
   const linesOf = (quantities) => quantities.map((quantity, n) => ({ sku: `S${n}`, quantity }));

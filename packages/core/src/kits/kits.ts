@@ -9,6 +9,8 @@ import { ownerPrefix, parseRecordKey } from '../store/keys.ts';
 import type { Decision, LedgerStore, Operation, StoredRecord, View } from '../store/port.ts';
 import { invalidInput } from '../support/errors.ts';
 import { pages } from '../support/pages.ts';
+import { allEnded } from '../support/waiting.ts';
+import { KnownParts } from './known-parts.ts';
 import { EVERYWHERE, KIT_KIND, type KitPart, type Recipe, recipeKey, recipeOf, toPartLine } from './recipe.ts';
 
 const PARTS_MAX = 1000;
@@ -72,6 +74,7 @@ export class Kits {
   readonly #stores: readonly [LedgerStore, ...LedgerStore[]];
   readonly #runner: Runner;
   readonly #calls: Calls;
+  readonly #knownParts: KnownParts = new KnownParts((owner) => this.#partsOf(owner));
 
   constructor(store: LedgerStore, runner: Runner, calls: Calls) {
     this.#stores = membersOf(store);
@@ -87,8 +90,9 @@ export class Kits {
       if (parts.length > PARTS_MAX) throw input.expected('parts', `a list of 1 to ${PARTS_MAX}`, parts);
       const rows = parts.map(({ item, quantity }): KitPart => [item, quantity]);
       rows.sort(([left], [right]) => (left < right ? -1 : 1));
-      await Promise.all(rows.map((part) => this.#checkPlain(heading, toPartLine(part).sku)));
-      return this.#write(heading, rows);
+      const skus = rows.map((part) => toPartLine(part).sku);
+      await allEnded([...skus.map((sku) => this.#checkPlain(heading, sku)), this.#checkNoPart(heading)]);
+      return this.#write(heading, rows).finally(() => this.#knownParts.add(heading.owner, skus));
     });
   }
 
@@ -108,10 +112,22 @@ export class Kits {
   /** Every kit, of every owner unless one is named. */
   async *list(filter: { owner?: string } = {}): AsyncGenerator<Kit> {
     const { owner } = input.object(filter, 'The filter');
-    const prefix = `${KIT_KIND}|${owner === undefined ? '' : ownerPrefix(input.name(owner, 'owner'))}`;
+    const checked = owner === undefined ? undefined : input.name(owner, 'owner');
+    for await (const page of this.#calls.iterate(() => this.#pages(checked))) yield* page;
+  }
+
+  async *#pages(owner: string | undefined): AsyncGenerator<Kit[]> {
+    const prefix = `${KIT_KIND}|${owner === undefined ? '' : ownerPrefix(owner)}`;
     const read = (last: StoredRecord | undefined, limit: number): Promise<readonly StoredRecord[]> =>
       this.#fromAny((store) => store.scanRecords({ prefix, after: last?.key, limit }));
-    for await (const page of this.#calls.iterate(() => pages(PAGE_SIZE, read))) yield* toKits(page);
+    for await (const page of pages(PAGE_SIZE, read)) yield toKits(page);
+  }
+
+  async #partsOf(owner: string): Promise<Set<string>> {
+    const skus = new Set<string>();
+    for await (const page of this.#pages(owner))
+      for (const { sku } of page.flatMap(({ parts }) => parts)) skus.add(sku);
+    return skus;
   }
 
   async #find(owner: string, sku: string): Promise<Kit | undefined> {
@@ -129,6 +145,16 @@ export class Kits {
     throw invalidInput(`The part ${JSON.stringify(sku)} is a kit. List its parts instead.`);
   }
 
+  async #checkNoPart({ owner, id }: Heading): Promise<void> {
+    if (!(await this.#knownParts.has(owner, id))) return;
+    for await (const page of this.#pages(owner)) {
+      const kit = page.find(({ parts }) => parts.some(({ sku }) => sku === id));
+      if (!kit) continue;
+      const [part, whole] = [JSON.stringify(id), JSON.stringify(kit.sku)];
+      throw invalidInput(`${part} is a part of the kit ${whole}, so it cannot be a kit. Change that recipe first.`);
+    }
+  }
+
   async #write(heading: Heading, parts: readonly KitPart[]): Promise<Accepted> {
     const [first, ...others] = this.#stores;
     const next = (current: Recipe): Recipe =>
@@ -136,7 +162,7 @@ export class Kits {
     try {
       const { decision } = await this.#runner.applyOn(first, revise(heading, next));
       const copy = revise(heading, () => decision.result);
-      await Promise.all(others.map((store) => store.apply(copy)));
+      await allEnded(others.map((store) => store.apply(copy)));
       return accepted(!decision.posting);
     } finally {
       this.#runner.recipes.forget();

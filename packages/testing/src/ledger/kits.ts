@@ -105,6 +105,17 @@ export const kitCases: Cases = {
     await shop.expectLevel('A', 9, 2, { location: shop.depot });
   },
 
+  async 'a part cannot become a kit while a recipe names it'(shop: Shop): Promise<void> {
+    const { kits } = shop.ledger;
+    const tin = { sku: shop.name('tin'), parts: linesOf({ A: 1 }) };
+    const box = await define(shop, 'box', { [tin.sku]: 2 });
+    for (const ledger of [shop.ledger, shop.openLedger()])
+      await assert.rejects(ledger.kits.define(tin), { code: 'INVALID_INPUT' });
+    await accepts(kits.define({ ...tin, owner: shop.name('other') }));
+    await accepts(kits.define({ sku: box, parts: linesOf({ A: 2 }) }));
+    await accepts(kits.define(tin));
+  },
+
   async 'recipes are read, listed and removed, and have no kit as a part'(shop: Shop): Promise<void> {
     const { kits } = shop.ledger;
     const sku = await define(shop, 'box', { B: 1, A: 0.001 });
