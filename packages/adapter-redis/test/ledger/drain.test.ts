@@ -176,6 +176,17 @@ describeWith(['mysql', 'redis'], "the drain of acknowledge: 'redis'", () => {
     expect(identity).toHaveBeenCalledTimes(1);
   });
 
+  test('a sourced order that is sent again after the replay window holds nothing anew', async () => {
+    const world = await openWorld({ stock: { A: 10 } });
+    const { ledger, level } = await world.open('redis', { replayWindowMs: 1 });
+    const sourced = { id: 'old', locations: [location], lines: [{ sku: 'A', quantity: 1 }] };
+    await ledger.sourcing.reserve(sourced);
+    await ledger.release({ reservation: 'old' });
+    await eventually(async () => expect(await recordsInRedis(world)).toEqual([]));
+    expect(await outcome(ledger.sourcing.reserve(sourced))).toBe('released');
+    expect(await level()).toEqual([10, 0]);
+  });
+
   test('open holds stay in Redis past the replay window, however many, and leave once they are settled', async () => {
     const world = await openWorld({ stock: { A: 6001 } });
     const { ledger } = await world.open('redis', { replayWindowMs: 1 });

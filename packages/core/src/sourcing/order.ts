@@ -13,7 +13,7 @@ import { findLockedRecord, findRecord, readLocked } from '../store/reading.ts';
 import { isKucunError, KucunError, messageOf } from '../support/errors.ts';
 import { allEnded } from '../support/waiting.ts';
 import { Attempts, sourcedOf } from './attempts.ts';
-import { holdAtHome, holdPart, PLAN_KIND, type Plan, planKey, readPlan } from './plan.ts';
+import { holdAtHome, holdPart, PLAN_KIND, type Plan, planKey, readPlan, replayPart } from './plan.ts';
 import type { Part, Shelf } from './shelf.ts';
 import { allocate, toAllocation } from './strategies.ts';
 import type { SourcingAnswer, SourcingStrategy } from './types.ts';
@@ -158,7 +158,9 @@ export class SourcingCall {
   }
 
   async #replay({ parts }: Plan): Promise<SourcingAnswer> {
-    const answers = await allEnded(parts.map((part) => this.#runner.answer(this.#sale(part), this.#order.transaction)));
+    const answers = await allEnded(
+      parts.map((part) => this.#runner.answer(replayPart(this.#sale(part)), this.#order.transaction)),
+    );
     const refusals = answers.filter((answer) => !answer.ok);
     // As with one hold, a part that the host has released does not end the order.
     const ended =

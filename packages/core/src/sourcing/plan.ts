@@ -78,6 +78,16 @@ export function holdAtHome(sale: Operation<Outcome>, key: string, plan: Omit<Pla
   }));
 }
 
+/** A part of a plan that stands. Its id is known to be used, so no store may take it for new. */
+export function replayPart(sale: Operation<Outcome>): Operation<Outcome> {
+  return decorated(sale, (inner) => ({
+    location: inner.location,
+    levels: inner.levels,
+    records: inner.records,
+    decide: (view) => inner.decide(view),
+  }));
+}
+
 function isOf({ terms }: Hold, { home, attempt }: Sourced): boolean {
   return terms?.sourced?.home === home && terms.sourced.attempt === attempt;
 }
