@@ -124,3 +124,23 @@ test('an overdue shop is escalated once across processes and restarts, and again
   await settle();
   expect(escalate).toHaveBeenCalledTimes(3);
 });
+
+test('an escalation that does not return holds up no other shop, and is made again in the end', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const { clock, open, settle, place } = scene();
+  const escalate = vi.fn().mockReturnValueOnce(new Promise(() => {}));
+  const called = (...shops) => eventually(() => expect(escalate.mock.calls.map(([{ shop }]) => shop)).toEqual(shops));
+  const reminders = open({ tasks: memoryTasks({ clock }), escalate, deadlineMs: 1 });
+  place('a');
+  clock.advance(1);
+  await reminders.start();
+  await called('a');
+  place('b');
+  clock.advance(1);
+  await vi.advanceTimersByTimeAsync(1000);
+  await settle();
+  await called('a', 'b');
+  await vi.advanceTimersByTimeAsync(300_000);
+  await called('a', 'b', 'a');
+});

@@ -116,6 +116,7 @@ export class Reminders extends Emitter<RemindersEvents> {
       const escalator = new Escalator({ ...parts, lease });
       await escalator.load();
       await this.#watch(lease.signal, (shops) => escalator.pass(shops));
+      await escalator.settled();
     };
     return tasks
       .leader({ name: `reminders ${name}`, run })
