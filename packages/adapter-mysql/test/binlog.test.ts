@@ -14,6 +14,7 @@ import {
 } from '../../../test/servers/index.ts';
 import { covers, GtidSet } from '../src/binlog/gtid.ts';
 import { mayChange } from '../src/binlog/statements.ts';
+import { TableMaps } from '../src/binlog/table-maps.ts';
 
 const soon = (check) => vi.waitFor(check, { timeout: 20_000, interval: 10 });
 const ORDERS = 'CREATE TABLE orders (id INT PRIMARY KEY, state VARCHAR(20))';
@@ -95,6 +96,10 @@ const VALUES = [
   ['CHAR(5)', "'a '", 'a'],
   ['VARCHAR(5) CHARACTER SET gbk', "'库存'", '库存'],
   ['TEXT CHARACTER SET latin1', "'é€'", 'é€'],
+  ['CHAR(9) CHARACTER SET latin1', "x'e58fb6818d909d9f'", 'å\x8f¶\x81\x8d\x90\x9dŸ'],
+  ['TEXT CHARACTER SET gb2312', "x'a1a4a1aa'", '\u30fb\u2015'],
+  ["ENUM('a') CHARACTER SET binary", "'a'", 'a'],
+  ["SET('a') CHARACTER SET binary", "'a'", 'a'],
   ['TEXT COLLATE utf8mb4_bin', "'A'", 'A'],
   ['BINARY(3)', "x'ff'", '/wAA'],
   ['BLOB', "x'00ff'", 'AP8='],
@@ -406,4 +411,19 @@ it('keeps GTID sets as a set of transactions would be kept', () => {
     covers(textOf(left), textOf(right)) === right.every((one) => left.some((own) => String(own) === String(one)));
   fc.assert(fc.property(transactions, transactions, agrees), { seed: 7, numRuns: 500 });
   expect(String(new GtidSet(`${uuid.toUpperCase()}:1-3:4:7:tag:2,\n${uuid}:9`))).toBe(`${uuid}:1-4:7:9,${uuid}:tag:2`);
+});
+
+it('forgets table ids in the end, since a server gives a table a new one each time that it opens it', () => {
+  const maps = new TableMaps();
+  const recall = (tableId) => {
+    const buffer = Buffer.alloc(30);
+    buffer.writeUInt8(19, 5);
+    buffer.writeUInt32LE(tableId, 20);
+    return maps.recall({ buffer, offset: 0, end: buffer.length }, 0);
+  };
+  recall(0);
+  maps.remember({ tableId: 0 });
+  expect(recall(0)).toEqual({ tableId: 0 });
+  for (let tableId = 1; tableId < 5000; tableId++) recall(tableId);
+  expect(recall(0)).toBeUndefined();
 });

@@ -3,6 +3,8 @@ import type { LogEvent } from './transactions.ts';
 
 const TABLE_MAP = 19;
 const TABLE_ID_BYTES = 6;
+/** A server gives a table a new id whenever it has dropped it from its cache, so ids never stop coming. */
+const KNOWN_MAX = 1000;
 
 /** Each transaction describes its tables again, which for a small one is a quarter of the cost of reading it. */
 export class TableMaps {
@@ -16,6 +18,7 @@ export class TableMaps {
     const tableId = buffer.readUIntLE(from, TABLE_ID_BYTES);
     const known = this.#known.get(tableId);
     if (known?.body.compare(buffer, from, to) === 0) return known.event;
+    if (this.#known.size >= KNOWN_MAX) this.#known.clear();
     this.#known.set(tableId, { body: Buffer.from(buffer.subarray(from, to)) });
     return undefined;
   }

@@ -23,6 +23,18 @@ export interface LoggedColumn {
 
 const LOGGED = { float: 4, year: 13, varchar: 15, bit: 16, time: 19, json: 245, enum: 247, blob: 252, char: 254 };
 
+/** MySQL's latin1 from 0x80 to 0x9f: Windows-1252, but the five bytes that it leaves out stand for themselves. */
+const LATIN1_HIGH = '€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ';
+
+function fromLatin1(bytes: string): string {
+  return bytes.replace(/[\x80-\x9f]/g, (byte) => LATIN1_HIGH.charAt(byte.charCodeAt(0) - 0x80));
+}
+
+/** The reader takes gb2312 for GBK, which has another middle dot and another dash. */
+function fromGb2312(text: string): string {
+  return text.replaceAll('\u00b7', '\u30fb').replaceAll('\u2014', '\u2015');
+}
+
 function base64(bytes: Buffer): string {
   return bytes.toString('base64');
 }
@@ -59,8 +71,9 @@ export const COLUMN_KINDS: ReadonlyMap<string, ColumnKind> = new Map([
   ...each('float', { field: 'number', select: asDouble, convert: shortestFloat }),
   ...each('double', { field: 'number', select: asDouble, convert: Number }),
   ...each('char varchar tinytext text mediumtext longtext', { field: 'text', key: 'text' }),
-  ...each('enum', { field: 'text', key: 'enum' }),
-  ...each('set', { field: 'text' }),
+  // With the character set `binary`, a query gives bytes.
+  ...each('enum', { field: 'text', key: 'enum', convert: String }),
+  ...each('set', { field: 'text', convert: String }),
   ...each('time', { field: 'text', key: 'time' }),
   ...each('date datetime timestamp', { field: 'time', key: 'time' }),
   ...each('json', { field: 'json', select: (column) => `CAST(${column} AS CHAR)`, convert: parseJsonText }),
@@ -83,8 +96,8 @@ function loggedTime(decimals: number): Convert {
 }
 
 /**
- * What brings the binlog reader's value into the one form. The reader turns a decimal within JSON into a string and
- * misreads negative times, so those columns are changed here to make it hand over their bytes.
+ * What brings the binlog reader's value into the one form. The reader turns a decimal within JSON into a string,
+ * misreads negative times and loses five bytes of latin1, so those columns are changed here to make it hand over their bytes.
  */
 export function adaptLoggedColumn(column: LoggedColumn): Convert | undefined {
   const { type, metadata: { decimals = 0 } = {} } = column;
@@ -101,7 +114,13 @@ export function adaptLoggedColumn(column: LoggedColumn): Convert | undefined {
   if (type === LOGGED.year) return (year: number): number => (year === 1900 ? 0 : year);
   if (type === LOGGED.enum) return (name: string | undefined): string => name ?? '';
   const isString = type === LOGGED.varchar || type === LOGGED.char || type === LOGGED.blob;
-  return isString && column.charset === null ? base64 : undefined;
+  if (!isString) return undefined;
+  if (column.charset === 'latin1') {
+    column.charset = 'iso-8859-1';
+    return fromLatin1;
+  }
+  if (column.charset === 'gb2312') return fromGb2312;
+  return column.charset === null ? base64 : undefined;
 }
 
 export type Conversions = readonly (readonly [column: string, convert: Convert])[];
