@@ -185,6 +185,29 @@ describeWith('search', 'esSink', () => {
     await expect(esSink({ client: searchClient(node), index, tries: 1 }).draft({})).rejects.toThrow('some shards');
   });
 
+  it('replaces the index that the server makes up for a write after its own was deleted', async () => {
+    const options = { mappings: { properties: { title: { type: 'text' } } }, settings: { number_of_replicas: 0 } };
+    const fields = { shop: 'text', at: 'time', extra: 'json' };
+    const { client, index, sink, identity } = await setUp(options, fields);
+    const described = async () => Object.values(await client.indices.get({ index }))[0];
+    const { properties } = (await described()).mappings;
+    const row = { shop: 'a', at: '2027-01-02', extra: { n: 1, share: 0.5, on: true, empty: {} } };
+    await client.indices.delete({ index });
+    await sink.write([{ id: '1', version: 1, row }]);
+    expect(await sink.prepare(fields)).not.toBe(identity);
+    const { mappings, settings } = await described();
+    expect([mappings.properties, settings.index.number_of_replicas]).toEqual([properties, '0']);
+  });
+
+  it('keeps an index that the host has made in the place of its own', async () => {
+    const { client, index, sink } = await setUp();
+    const properties = { shop: { type: 'text', analyzer: 'simple' } };
+    await client.indices.delete({ index });
+    await client.indices.create({ index, mappings: { properties } });
+    await sink.prepare({ shop: 'text' });
+    expect(await client.indices.getMapping({ index })).toMatchObject({ [index]: { mappings: { properties } } });
+  });
+
   it('is filled again if its index is deleted', async () => {
     const { client, index, sink, documents } = await setUp();
     const source = memorySource();

@@ -13,7 +13,7 @@ import type { EsOptions } from '../cluster/client.ts';
 import { Cluster, type Coverage, checkedIndexName, undefinedIfAbsent, whole } from '../cluster/cluster.ts';
 import { failure, failureOf } from '../cluster/errors.ts';
 import { type Found, getDocuments, LONG_ID, MOVED, storedRow, writeRows } from './documents.ts';
-import { type Mappings, mappingsOf, propertiesOf } from './mappings.ts';
+import { isGuessed, type Mappings, mappingsOf, propertiesOf } from './mappings.ts';
 import { Tombstones } from './tombstones.ts';
 
 const PAGE_SIZE = 1000;
@@ -52,6 +52,7 @@ class EsSink implements Sink {
   readonly #settings: object;
   readonly #tombstones: Tombstones;
   #hasTombstones = false;
+  #hadIndex = false;
 
   constructor(options: EsSinkOptions) {
     this.#cluster = new Cluster(options);
@@ -65,7 +66,7 @@ class EsSink implements Sink {
     if (!this.#hasTombstones) await this.#tombstones.create();
     // If anything below fails, it may be because that index is gone.
     this.#hasTombstones = false;
-    const [name, info] = (await this.#current()) ?? (await this.#createFirst(fields));
+    const [name, info] = await this.#usable(fields);
     const { properties: known = {}, dynamic } = info.mappings;
     const wanted = Object.entries(propertiesOf(fields, { ...this.#mappings, dynamic }));
     const properties = Object.fromEntries(wanted.filter(([field]) => !Object.hasOwn(known, field.split('.')[0] ?? '')));
@@ -73,7 +74,7 @@ class EsSink implements Sink {
       await this.#cluster.request({ method: 'PUT', path: `/${name}/_mapping`, body: { properties } });
     }
     await this.#tombstones.pruneIfDue();
-    this.#hasTombstones = true;
+    this.#hasTombstones = this.#hadIndex = true;
     return identityOf(info);
   }
 
@@ -118,6 +119,17 @@ class EsSink implements Sink {
     await this.#create(name, fields, { kucun_identity: identityOf(info), kucun_draft_of: this.#index });
     await this.#carryMoved(name);
     return { write: (writes) => writeRows(this.#cluster, name, writes), publish: () => this.#publish(name, old, info) };
+  }
+
+  /** A write to a deleted index makes the server create one, with none of our mappings and settings. */
+  async #usable(fields: Fields): Promise<[string, IndexInfo]> {
+    let current = await this.#current();
+    if (current && this.#hadIndex && isGuessed(current[1].mappings)) {
+      // In one step, or the next write would make another.
+      await (await this.draft(fields)).publish();
+      current = await this.#current();
+    }
+    return current ?? this.#createFirst(fields);
   }
 
   /** The old index may be their only copy within reach, so none may be left behind. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Fields, FieldType } from '@kucun/core/adapter';
 import { LONG_ID, MOVED } from './documents.ts';
 
@@ -35,6 +36,19 @@ const GUESSES = {
     { fractions: { match_mapping_type: 'double', mapping: { type: 'double' } } },
   ],
 };
+
+const SERVER_GUESSES: readonly object[] = [
+  {},
+  ...['long', 'float', 'boolean', 'date', 'object'].map((type) => ({ type })),
+  { type: 'text', fields: { keyword: { type: 'keyword', ignore_above: 256 } } },
+];
+
+/** Whether it holds nothing but what a server makes up from values. */
+export function isGuessed({ properties = {}, ...mapping }: Mappings & { format?: string }): boolean {
+  const isOfSlashedDate = mapping.format?.startsWith('yyyy/MM/dd HH:mm:ss||');
+  const isGuess = isOfSlashedDate || SERVER_GUESSES.some((guess) => isDeepStrictEqual(guess, mapping));
+  return isGuess && Object.values(properties).every(isGuessed);
+}
 
 /** The host's own mappings win. If they say that there are no other fields, none are added. */
 export function propertiesOf(fields: Fields, own: Mappings): Record<string, object> {
