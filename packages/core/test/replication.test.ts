@@ -404,6 +404,59 @@ describe('operation', () => {
     expect(seen).toContainEqual({ id: 'before' });
   });
 
+  it('is not held up by a row that is too large for the queue', async () => {
+    const { source, sink, replicator } = setUp({ queue: memoryQueue({ pollMs: 2 }) });
+    source.put({ id: 1 });
+    const row = { id: 2, scan: 'x'.repeat(17 * 2 ** 20) };
+    const scan = async (session) => ({ rows: [...(await session.scan()).rows, { op: 'upsert', id: '2', row }] });
+    const connect = source.connect.bind(source);
+    source.connect = meddled({ connect }, (session) => ({ scan: () => scan(session) })).connect;
+    await replicator.start();
+    await replicator.idle({ timeoutMs: 5000 });
+    expect([...sink.rows().keys()].sort()).toEqual(['1', '2']);
+  });
+
+  it.each([
+    ['no queue', undefined],
+    ['fewer partitions', memoryQueue({ partitions: 1, pollMs: 2 })],
+  ])('sends what was left in the queue when it starts again with %s', async (_, queue) => {
+    const unread = Object.assign(memoryQueue({ partitions: 2 }), { consume: async () => {} });
+    const { source, sink, tasks, replicator } = setUp();
+    await replicator.start();
+    await replicator.idle();
+    await replicator.stop();
+    source.put({ id: [...Array(100).keys()].find((id) => partitionOf(String(id), 2) === 1) });
+    const queued = setUp({ source, sink, tasks, queue: unread, heartbeatMs: 60_000 }).replicator;
+    await queued.start();
+    await soon(async () => expect((await queued.status())[0].position).toBe('1'));
+    await queued.stop();
+    const next = setUp({ source, sink, tasks, queue });
+    await next.replicator.start();
+    await next.replicator.idle();
+    expect([sink.rows(), next.kinds()]).toEqual([source.rows(), expect.arrayContaining(['copy'])]);
+  });
+
+  it('starts and stops although a sink never answers', async () => {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+    const sink = memorySink();
+    const prepare = vi.spyOn(sink, 'prepare').mockReturnValueOnce(gate().opened);
+    const write = vi.spyOn(sink, 'write').mockReturnValue(gate().opened);
+    const { source, replicator } = setUp({ sink, queue: memoryQueue({ pollMs: 2 }) });
+    const endsInTime = async (call) => {
+      const ended = vi.fn();
+      call.then(ended);
+      await vi.advanceTimersByTimeAsync(10_000);
+      await vi.waitFor(() => expect(ended).toHaveBeenCalled(), { timeout: 5000 });
+    };
+    source.put({ id: 1 });
+    const starting = replicator.start();
+    await soon(() => expect(prepare).toHaveBeenCalled());
+    await endsInTime(starting);
+    await soon(() => expect(write).toHaveBeenCalled());
+    await endsInTime(replicator.stop());
+  });
+
   it('partitions by the key that it is given', async () => {
     const queue = memoryQueue({ partitions: 8 });
     const published = vi.spyOn(queue, 'publish');

@@ -1,4 +1,5 @@
 import type { Lane } from './lane.ts';
+import { isStranded } from './queue-way.ts';
 import type { Checkpoint } from './records.ts';
 import type { SourceSession } from './source.ts';
 
@@ -15,8 +16,14 @@ function firstVersion(now: number, saved: Checkpoint | undefined): number {
   return saved && saved.version >= version ? saved.version + VERSION_LEAP : version;
 }
 
-function doubtOf(saved: Checkpoint, { origin }: SourceSession, sinkIdentity: string): string | undefined {
+async function doubtOf(
+  lane: Lane,
+  saved: Checkpoint,
+  { origin }: SourceSession,
+  sinkIdentity: string,
+): Promise<string | undefined> {
   if (saved.sinkIdentity !== sinkIdentity) return 'the sink is a new one';
+  if (await isStranded(lane, saved.links)) return 'changes were left in a queue or partition that is no longer read';
   if (saved.origin === origin || saved.exact) return undefined;
   return 'the source has failed over, and the sink may hold changes that the new server never got';
 }
@@ -32,7 +39,7 @@ export async function opening(lane: Lane, session: SourceSession): Promise<Check
   const saved = await lane.records.checkpoint();
   const resumes = saved !== undefined && (await session.canFollow(saved.position));
   const gone = "the saved position is no longer in the source's log, or is ahead of it";
-  const doubt = saved && (resumes ? doubtOf(saved, session, sinkIdentity) : gone);
+  const doubt = saved && (resumes ? await doubtOf(lane, saved, session, sinkIdentity) : gone);
   if (doubt) await orderCopy(lane, doubt);
   if (!saved) await lane.records.order({ kind: 'copy', needed: true });
   return {

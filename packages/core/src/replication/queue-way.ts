@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type NewMessage, partitionOf, type Queue, type QueueBatch } from '../queue/port.ts';
 import { sharedRuns } from '../support/batcher.ts';
 import { chunks, groupBy } from '../support/pages.ts';
-import { allEnded, pause } from '../support/waiting.ts';
+import { allEnded, onAbort, pause, within } from '../support/waiting.ts';
 import type { Entry } from './entries.ts';
 import type { Lane } from './lane.ts';
 import type { Route } from './options.ts';
@@ -15,6 +15,8 @@ const LOOK_MS = 20;
 const MESSAGES_MAX = 64;
 const WRITES_MAX = 2000;
 const CONSUMERS = 8;
+/** How long a consumer that is stopping waits for the sink. */
+const GRACE_MS = 5000;
 /** How long few rows wait for more: the publisher's for the next changes, and a partition's for the other partitions'. */
 const GATHER_MS = 10;
 /** With fewer rows, a publish or a write is mostly overhead. */
@@ -85,6 +87,16 @@ export class QueueOutlet implements Outlet {
   }
 
   async send(entries: readonly Entry[], freshAt: number | undefined): Promise<void> {
+    // A message that the queue refuses would block all behind it. Versions make it safe for a row to go ahead.
+    const isLarge = ({ bytes }: Entry): boolean => bytes > MESSAGE_LENGTH;
+    await this.#lane.write(entries.filter(isLarge));
+    await this.#publish(
+      entries.filter((entry) => !isLarge(entry)),
+      freshAt,
+    );
+  }
+
+  async #publish(entries: readonly Entry[], freshAt: number | undefined): Promise<void> {
     const links = [...this.links];
     const groups = groupBy(entries, ({ id, key = id }) => partitionOf(key, links.length));
     const messages: NewMessage[] = [];
@@ -114,6 +126,14 @@ export class QueueOutlet implements Outlet {
       links.every(([stamp], partition) => (receipts[partition]?.stamp ?? 0) >= stamp);
     while (!areThere(await this.#lane.records.receipts())) await sleep(LOOK_MS, undefined, { signal });
   }
+}
+
+/** Whether messages are left in partitions that nobody reads now, as after `queue` was taken out of the options. */
+export async function isStranded({ route, records }: Lane, links: readonly Link[] = []): Promise<boolean> {
+  if (links.length === 0) return false;
+  const partitions = (await route.queue?.partitions(topicOf(route))) ?? 0;
+  const receipts = await records.receipts();
+  return links.some(([stamp], partition) => partition >= partitions && stamp > (receipts[partition]?.stamp ?? 0));
 }
 
 /** A message that is not ours counts as missing, if it stands for one of ours, and so blocks nothing. */
@@ -164,13 +184,21 @@ async function receive(lane: Lane, deliveries: readonly Delivery[]): Promise<voi
   await lane.records.saveReceipts(receipts);
 }
 
+/** Gives up soon after the signal, so that a sink that does not answer cannot hold up `stop()`. */
+function unlessAbandoned(work: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const forget = onAbort(signal, () => within(GRACE_MS, work, 'no answer from the sink').catch(reject));
+    work.then(resolve, reject).finally(forget);
+  });
+}
+
 /** Writes the queue's messages to the sink, until the signal fires. Small batches of all partitions share their writes. */
 export async function consume(lane: Lane, signal: AbortSignal): Promise<void> {
   const shared = sharedRuns<Delivery>((deliveries) => receive(lane, deliveries), GATHER_MS);
   const handle = ({ partition, messages, signal }: QueueBatch): Promise<void> => {
     const delivery: Delivery = { partition, envelopes: messages.flatMap(opened), signal };
     const rows = delivery.envelopes.reduce((sum, { entries }) => sum + entries.length, 0);
-    return rows < FEW_ROWS ? shared.call(delivery) : receive(lane, [delivery]);
+    return unlessAbandoned(rows < FEW_ROWS ? shared.call(delivery) : receive(lane, [delivery]), signal);
   };
   await lane.route.queue?.consume({
     topic: topicOf(lane.route),

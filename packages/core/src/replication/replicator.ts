@@ -4,6 +4,7 @@ import { Emitter } from '../support/emitter.ts';
 import { invalidInput, isKucunError } from '../support/errors.ts';
 import * as input from '../support/input.ts';
 import { chunks } from '../support/pages.ts';
+import { within } from '../support/waiting.ts';
 import { type Ending, Lifecycle, startAll } from '../tasks/lifecycle.ts';
 import { Duty } from './duty.ts';
 import type { Herald, ReplicatorEvents } from './events.ts';
@@ -13,6 +14,7 @@ import { ReplicaReader, type ReplicaReaderOptions } from './reader.ts';
 import { REFRESH_IDS_MAX, sinkCopy } from './sink-copy.ts';
 
 const POSITION_LENGTH_MAX = 65_536;
+const PREPARE_MS_MAX = 10_000;
 
 export interface SinkChoice {
   /** Default: all of them. */
@@ -146,9 +148,9 @@ export class Replicator extends Emitter<ReplicatorEvents> {
 
   async #begin(stopping: AbortSignal): Promise<Ending> {
     const fields = await (this.#lanes[0] as Lane).withSession(async (session) => session.fields);
-    // A sink that is only down must not keep the others from starting.
+    // A sink that is only down or silent must not keep the others from starting.
     const unlessPassing = (error: unknown): unknown => isKucunError(error, 'INVALID_INPUT') && Promise.reject(error);
-    await Promise.all(this.#lanes.map((lane) => lane.prepare(fields).catch(unlessPassing)));
+    await Promise.all(this.#lanes.map((lane) => within(PREPARE_MS_MAX, lane.prepare(fields)).catch(unlessPassing)));
     const duties = this.#lanes.map((lane) => new Duty(lane));
     return startAll(duties, stopping);
   }
