@@ -185,6 +185,17 @@ describeWith('search', 'esSink', () => {
     await expect(esSink({ client: searchClient(node), index, tries: 1 }).draft({})).rejects.toThrow('some shards');
   });
 
+  it('writes again what was on its way to the index that a rebuild removed', async () => {
+    const { index, documents } = await setUp();
+    const gone = { errors: true, items: [{ index: { status: 404, error: { type: 'index_not_found_exception' } } }] };
+    let bulks = 0;
+    const node = await startFront(async ({ url }, forward) =>
+      url.includes('_bulk') && ++bulks === 1 ? { status: 200, body: gone } : forward(),
+    );
+    await esSink({ client: searchClient(node), index }).write([{ id: '1', version: 1, row: { n: 1 } }]);
+    expect(await documents()).toEqual({ 1: { n: 1 } });
+  });
+
   it('replaces the index that the server makes up for a write after its own was deleted', async () => {
     const options = { mappings: { properties: { title: { type: 'text' } } }, settings: { number_of_replicas: 0 } };
     const fields = { shop: 'text', at: 'time', extra: 'json' };

@@ -404,6 +404,49 @@ describe('operation', () => {
     expect(seen).toContainEqual({ id: 'before' });
   });
 
+  it('does not repeat a rebuild that is published, when a write fails at that moment', async () => {
+    const { source, sink, replicator } = setUp();
+    const make = sink.draft.bind(sink);
+    const draft = vi.spyOn(sink, 'draft').mockImplementationOnce(async () => {
+      const made = await make();
+      const publish = async () => {
+        const failed = gate();
+        vi.spyOn(sink, 'write').mockImplementationOnce(() => {
+          setImmediate(failed.open);
+          return Promise.reject(new Error('no such index'));
+        });
+        source.put({ id: 1 });
+        await failed.opened;
+        await made.publish();
+      };
+      return { ...made, publish };
+    });
+    await replicator.start();
+    await replicator.idle();
+    await replicator.rebuild();
+    await replicator.idle();
+    expect([sink.rows(), draft.mock.calls.length]).toEqual([source.rows(), 1]);
+  });
+
+  it('begins a second rebuild only once the first, which may be replacing the index, has ended', async () => {
+    const { sink, replicator } = setUp();
+    const [held, steps] = [gate(), []];
+    const make = sink.draft.bind(sink);
+    sink.draft = async () => {
+      steps.push('draft');
+      const made = await make();
+      return { ...made, publish: () => held.opened.then(() => steps.push('published')).then(made.publish) };
+    };
+    await replicator.start();
+    await replicator.rebuild();
+    await soon(() => expect(steps).toEqual(['draft']));
+    await replicator.rebuild();
+    await replicator.retry({ ids: ['1'] });
+    held.open();
+    await replicator.idle();
+    expect(steps).toEqual(['draft', 'published', 'draft', 'published']);
+  });
+
   it('is not held up by a row that is too large for the queue', async () => {
     const { source, sink, replicator } = setUp({ queue: memoryQueue({ pollMs: 2 }) });
     source.put({ id: 1 });

@@ -80,16 +80,12 @@ class EsSink implements Sink {
 
   async write(writes: readonly Write[]): Promise<Rejection[]> {
     try {
-      const buried = await this.#tombstones.newerThan(writes, false);
-      const live = buried.size > 0 ? writes.filter(({ id }) => !buried.has(id)) : writes;
-      const rejections = await writeRows(this.#cluster, this.#index, live, this.#tombstones.actions(live));
-      // This process may have stood still between the look and the write.
-      const revived = await this.#tombstones.newerThan(live, true);
-      await writeRows(this.#cluster, this.#index, [...buried.values(), ...revived.values()]);
-      return rejections;
+      return await this.#write(writes);
     } catch (error) {
-      if (failureOf(error).type === 'index_not_found_exception') await this.#tombstones.create();
-      throw error;
+      if (failureOf(error).type !== 'index_not_found_exception') throw error;
+      // Either the tombstones are gone, or a rebuild has just removed the index that the write was on its way to.
+      await this.#tombstones.create();
+      return this.#write(writes);
     }
   }
 
@@ -119,6 +115,16 @@ class EsSink implements Sink {
     await this.#create(name, fields, { kucun_identity: identityOf(info), kucun_draft_of: this.#index });
     await this.#carryMoved(name);
     return { write: (writes) => writeRows(this.#cluster, name, writes), publish: () => this.#publish(name, old, info) };
+  }
+
+  async #write(writes: readonly Write[]): Promise<Rejection[]> {
+    const buried = await this.#tombstones.newerThan(writes, false);
+    const live = buried.size > 0 ? writes.filter(({ id }) => !buried.has(id)) : writes;
+    const rejections = await writeRows(this.#cluster, this.#index, live, this.#tombstones.actions(live));
+    // This process may have stood still between the look and the write.
+    const revived = await this.#tombstones.newerThan(live, true);
+    await writeRows(this.#cluster, this.#index, [...buried.values(), ...revived.values()]);
+    return rejections;
   }
 
   /** A write to a deleted index makes the server create one, with none of our mappings and settings. */

@@ -157,8 +157,12 @@ export class ErrandRunner {
     }
     // The second round takes what came during the first.
     for (let round = 0; round < 2; round++) position = await this.#catchUp(draft, position, version);
+    this.#signal.throwIfAborted();
     await draft.publish();
-    await this.#rewind({ kind: 'rewind', needed: false, position });
+    const rest: Of<'rewind'> = { kind: 'rewind', needed: false, position };
+    // At once: the swap may itself fail a write and end the run, which would then rebuild again and again.
+    await this.#save(rest);
+    await this.#rewind(rest);
   }
 
   async #catchUp(draft: SinkDraft, from: string, version: number): Promise<string> {

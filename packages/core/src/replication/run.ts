@@ -38,6 +38,7 @@ export class Run {
   #outdated: { reason: string; position?: string } | undefined;
   /** No earlier run can have sent what this one has not read. */
   #isFurthest: boolean;
+  #rebuilt: Promise<unknown> = Promise.resolve();
   #markedAt: number = Number.NEGATIVE_INFINITY;
 
   private constructor(lane: Lane, session: SourceSession, outlet: Outlet, lease: Lease, start: Checkpoint) {
@@ -176,7 +177,11 @@ export class Run {
       await this.#line.lane.records.advance(key, order.token, errand, this.#lease);
     };
     const runner = new ErrandRunner(this.#line, withdrawn.signal, save);
-    const work = this.#throughOutages(() => runner.run(order), withdrawn.signal).then(() => save(undefined));
+    const run = (): Promise<void> =>
+      this.#throughOutages(() => runner.run(order), withdrawn.signal).then(() => save(undefined));
+    // A rebuild drops the draft of the one before, which that one may be publishing.
+    const work = order.kind === 'rebuild' ? this.#rebuilt.then(run) : run();
+    if (order.kind === 'rebuild') this.#rebuilt = work.catch(() => {});
     this.#spawn(work, withdrawn.signal);
     return withdrawn;
   }
