@@ -29,12 +29,17 @@ async function shop(...statements) {
     for (const sql of more) await connection.query(sql);
   };
   await run("SET sql_mode=''", ...statements);
-  async function replicate({ tables = ['orders'], keepMoved, ...source } = {}) {
+  async function replicate({
+    tables = ['orders'],
+    keepMoved,
+    sink = memorySink(),
+    tasks = memoryTasks(),
+    ...source
+  } = {}) {
     const named = (table) => `${database.name}.${table}`;
-    const sink = memorySink();
     const replicator = createReplicator({
       name: 'orders',
-      tasks: memoryTasks(),
+      tasks,
       heartbeatMs: 100,
       source: mysqlBinlog({
         connection: database.url,
@@ -305,6 +310,29 @@ describeWith('private mysql', 'mysqlBinlog', () => {
     const late = await replicate({ keepMoved: true, tables: [{ name: 'orders', history: 'history' }] });
     const ids = await Promise.all([hot, full, late].map(({ rows }) => rows().then(Object.keys)));
     expect(ids).toEqual([['3'], ['1', '3'], ['1', '3']]);
+  });
+
+  it('copies again when its tables have changed, and only then', async () => {
+    const tables = ['orders', 'returns', 'quotes', 'old'];
+    const { name, replicate } = await shop(
+      ORDERS,
+      ...tables.slice(1).map((table) => `CREATE TABLE ${table} LIKE orders`),
+      ...tables.map((table, id) => `INSERT INTO ${table} VALUES (${id}, 'new')`),
+    );
+    const kept = { sink: memorySink(), tasks: memoryTasks() };
+    const restart = async (tables, keepMoved = false) => {
+      const { replicator, alerts } = await replicate({ ...kept, tables, keepMoved });
+      await replicator.stop();
+      const ids = Array.from(kept.sink.rows().keys(), (id) => id.replace(`${name}.`, ''));
+      return [ids.sort().join(), alerts.filter((alert) => alert.includes('tables')).length];
+    };
+    const withHistory = [{ name: 'orders', history: 'old' }, 'quotes'];
+    expect(await restart(['orders'])).toEqual(['0', 0]);
+    expect(await restart(['orders', 'returns'])).toEqual(['orders:0,returns:1', 1]);
+    expect(await restart(['returns', 'orders'])).toEqual(['orders:0,returns:1', 0]);
+    expect(await restart(['orders', 'quotes'])).toEqual(['orders:0,quotes:2', 1]);
+    expect(await restart(withHistory)).toEqual(['orders:0,quotes:2', 0]);
+    expect(await restart(withHistory, true)).toEqual(['orders:0,orders:3,quotes:2', 1]);
   });
 
   it('rewinds to a GTID set, and refuses what is none', async () => {

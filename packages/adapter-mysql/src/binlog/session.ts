@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { KucunError } from '@kucun/core';
 import {
   type Change,
@@ -76,6 +77,14 @@ export class BinlogSession implements SourceSession {
     }
     if (faults.length > 0) throw invalidInput(`MySQL is not ready to be replicated:\n- ${faults.join('\n- ')}`);
     return new BinlogSession(server, settings.get('server_uuid') ?? '', tables, mustBePrimary);
+  }
+
+  /** Hashed, since it is saved with every position and there may be hundreds of shards. */
+  scope(withHistory: boolean): string {
+    const read = this.#parts(withHistory).map(({ name, table, history }) =>
+      JSON.stringify([name, history && table.definition.history]),
+    );
+    return createHash('sha256').update(read.sort().join()).digest('base64url');
   }
 
   async head(): Promise<string> {

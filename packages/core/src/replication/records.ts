@@ -19,6 +19,8 @@ export interface Checkpoint {
   readonly position: string;
   readonly origin: string;
   readonly sinkIdentity: string;
+  /** The source's, for which the last copy was ordered. */
+  readonly scope?: string;
   readonly version: number;
   /** Nothing behind the position has been sent. */
   readonly exact: boolean;

@@ -48,6 +48,8 @@ export interface SourceSession {
   readonly fields: Fields;
   /** It has several servers and gives rows as they are now. `follow` goes on while other calls throw `UNAVAILABLE`. */
   readonly followsThroughOutages?: boolean;
+  /** A short text that changes with the choice of tables that `scan` reads. The replicator then copies afresh. */
+  scope?(withHistory: boolean): string;
   /** The position behind all that a read begun after this call is sure to see. */
   head(): Promise<string>;
   /** Whether `position` is at or past `other`. */
