@@ -557,6 +557,42 @@ describe('operation', () => {
     expect([sink.rows().size, (await replicator.status())[0].parked]).toEqual([1500, 0]);
   });
 
+  it('has no parked rows after a rebuild that takes them all, even one rejected meanwhile', async () => {
+    let strict = true;
+    const { source, sink, replicator } = setUp({ sink: memorySink({ reject: () => (strict ? 'no' : undefined) }) });
+    fill(source, 1100);
+    await replicator.start();
+    await replicator.idle();
+    const makeDraft = sink.draft.bind(sink);
+    sink.draft = async () => {
+      source.put({ id: 1, late: true });
+      await replicator.retry({ ids: ['1'] });
+      strict = false;
+      return makeDraft();
+    };
+    await replicator.rebuild();
+    await replicator.idle();
+    expect([sink.rows().size, (await replicator.status())[0].parked]).toEqual([1100, 0]);
+  });
+
+  it('keeps answering steady reads while tasks is silent', async () => {
+    const { tasks, replicator } = setUp();
+    const reader = replicator.reader({ replica: () => 1, fallback: () => 2 }).on('error', () => {});
+    let now = performance.now();
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
+    const silence = gate();
+    onTestFinished(() => {
+      clock.mockRestore();
+      silence.open();
+    });
+    await reader.read();
+    vi.spyOn(tasks.state, 'get').mockReturnValue(silence.opened);
+    for (let reads = 0; reads < 10; reads++) {
+      now += 6;
+      expect(await Promise.race([reader.read(), new Promise(setImmediate)])).toEqual({ value: 2, from: 'fallback' });
+    }
+  });
+
   it.each([
     [{ name: 'a b' }, /name must be/],
     [{ tasks: {} }, /tasks must be/],

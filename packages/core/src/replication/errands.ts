@@ -40,7 +40,7 @@ export class ErrandRunner {
     if (errand.kind === 'copy') await this.#copy(errand);
     else if (errand.kind === 'rewind') await this.#rewind(errand);
     else if (errand.kind === 'rebuild') await this.#rebuild();
-    else if (errand.ids.length > 0) await this.#refresh(errand.ids);
+    else await this.#refresh(errand.ids);
     await this.#delivered();
   }
 
@@ -76,7 +76,7 @@ export class ErrandRunner {
     const { lane, stream } = this.#line;
     await this.#delivered();
     await lane.parking.forgetUnlisted();
-    const parked = (await lane.parking.lot()).rows.map(({ id }) => id);
+    const parked = await lane.parking.ids();
     const sweep = (ids: readonly string[]): Promise<void> =>
       stream.read(async () => this.#deletions((await this.#look(ids)).absent), this.#signal);
     if (parked.length > 0) await sweep(parked);
@@ -99,8 +99,9 @@ export class ErrandRunner {
     return absent.filter((id) => !moved.has(id)).map(deletion);
   }
 
-  #refresh(ids: readonly string[]): Promise<void> {
-    return this.#line.stream.read(async () => {
+  async #refresh(ids: readonly string[]): Promise<void> {
+    if (ids.length === 0) return;
+    await this.#line.stream.read(async () => {
       const { present, absent } = await this.#look(ids);
       return [...present, ...(await this.#deletions(absent))];
     }, this.#signal);
@@ -150,6 +151,7 @@ export class ErrandRunner {
     await this.#delivered();
     const draft = await lane.route.sink.draft?.(fieldsFor(lane.route, session.fields));
     if (!draft) throw invalidInput('This sink cannot be rebuilt.');
+    await lane.parking.forgetUnlisted();
     for (let cursor: string | undefined, more = true; more; more = cursor !== undefined) {
       const page = await session.scan(cursor, lane.route.keepMoved);
       await this.#fill(draft, belonging(lane.route, page.rows), version);
@@ -163,6 +165,8 @@ export class ErrandRunner {
     // At once: the swap may itself fail a write and end the run, which would then rebuild again and again.
     await this.#save(rest);
     await this.#rewind(rest);
+    // What the old sink rejected meanwhile has a higher version than the draft's write, which so did not clear it.
+    await this.#refresh(await lane.parking.ids());
   }
 
   async #catchUp(draft: SinkDraft, from: string, version: number): Promise<string> {

@@ -54,6 +54,10 @@ export class Parking {
     return (await this.#state.get<Lot>(this.#key)) ?? EMPTY;
   }
 
+  async ids(): Promise<string[]> {
+    return (await this.lot()).rows.map(({ id }) => id);
+  }
+
   /** Notes the outcome of writing these entries. */
   async note(entries: readonly Entry[], rejections: readonly Rejection[]): Promise<void> {
     if (performance.now() - this.#loadedAt > RELOAD_MS) this.#remember(await this.lot());
@@ -62,7 +66,7 @@ export class Parking {
     this.#remember(await this.#state.update<Lot>(this.#key, (lot, now) => changed(lot ?? EMPTY, entries, causes, now)));
   }
 
-  /** For a copy, which tries every row again. */
+  /** For a copy or a rebuild, which tries every row again. */
   async forgetUnlisted(): Promise<void> {
     await this.#state.update<Lot>(this.#key, (lot) => (lot?.unlisted ? { ...lot, unlisted: 0 } : undefined));
   }

@@ -42,6 +42,7 @@ export class ReplicaReader<Query, Value> extends Emitter<ReplicaReaderEvents> {
   #downUntil = 0;
   #lookedAt: number = Number.NEGATIVE_INFINITY;
   #looking: Promise<void> | undefined;
+  #wasQuiet = false;
 
   constructor(lane: Lane, options: ReplicaReaderOptions<Query, Value>, logger: Logger | undefined) {
     super(logger);
@@ -89,9 +90,12 @@ export class ReplicaReader<Query, Value> extends Emitter<ReplicaReaderEvents> {
   async #choose(): Promise<ReadPlace> {
     const ageMs = performance.now() - this.#lookedAt;
     const everyMs = Math.min(LOOK_EVERY_MS, this.#lane.route.heartbeatMs / 2);
-    if (ageMs > everyMs) this.#looking ??= this.#look();
-    // Under steady load the look runs behind the reads. After a quiet spell, what is known is too old to act on.
-    if (ageMs > 2 * everyMs) await this.#looking;
+    if (ageMs > everyMs && !this.#looking) {
+      this.#looking = this.#look();
+      this.#wasQuiet = ageMs > 2 * everyMs;
+    }
+    // Under steady load the look runs behind the reads, however slow. After a quiet spell, what is known is too old.
+    if (this.#wasQuiet) await this.#looking;
     if (this.#mode !== 'auto') return this.#mode;
     const now = performance.now();
     return now < this.#freshUntil && now > this.#downUntil ? 'replica' : 'fallback';
