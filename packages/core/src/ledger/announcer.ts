@@ -14,8 +14,10 @@ export type LowStock = number | ((level: LevelKey) => number | undefined);
 /** The command that put holds at risk waits for this walk, so it is cut short on a very long history. */
 const AT_RISK_ENTRIES_MAX = 10_000;
 
-function endangersHolds(change: LevelChange): boolean {
-  return change.after.reserved > 0 && availableOf(change.after) < 0 && change.onHand < change.reserved;
+function endangersHolds({ onHand, reserved, after }: LevelChange): boolean {
+  // A pre-sale is meant to hold more than is on hand, but it does not excuse goods that go.
+  const allowance = onHand < 0 ? 0 : after.allowance;
+  return after.reserved > 0 && availableOf(after) + allowance < 0 && onHand < reserved;
 }
 
 /** Turns committed postings into the ledger's events. It does no work for events that nobody listens to. */

@@ -58,6 +58,17 @@ export const eventCases: Cases = {
     await hears(() => risks.map((risk) => [risk.sku, risk.available, risk.holds]), [['A', -1, holds]]);
   },
 
+  async 'a pre-sale is no risk until it passes its allowance, or goods go'(shop: Shop): Promise<void> {
+    const risks = record(shop.ledger, 'hold:at-risk');
+    await shop.stock({ A: 1 });
+    await accepts(shop.ledger.setPolicy({ ...shop.command('presale', {}), lines: [{ sku: 'A', allowance: 5 }] }));
+    await accepts(shop.reserve('early', { A: 3 }));
+    await accepts(shop.ledger.count(shop.command('count', { A: 0 })));
+    await accepts(shop.reserve('last', { A: 2 }));
+    assert.ok((await shop.reserve('paid', { A: 1 }, { force: true })).ok);
+    await hears(() => risks.map(({ available }) => available), [-3, -6]);
+  },
+
   async 'an expiry is announced without anyone asking'(shop: Shop): Promise<void> {
     const expiries = record(shop.ledger, 'hold:expired');
     await shop.stock({ A: 1 });
