@@ -114,14 +114,22 @@ async function askHost(choose: SourcingFunction, shelves: readonly Shelf[], line
   return missing.length > 0 ? insufficient(lines, missing) : parts;
 }
 
+/** A plain line may have taken a kit's part from the only shelf with the rest of it, and can itself come from any. */
+function kitsFirst(shelves: readonly Shelf[], lines: Lines): Lines {
+  const kits = new Set(shelves.flatMap(({ recipes }) => [...recipes.keys()]));
+  return lines.toSorted((left, right) => Number(kits.has(right.item)) - Number(kits.has(left.item)));
+}
+
 /** Which location holds what. A shortage counts what all the shelves have together. */
 export async function allocate(
   strategy: SourcingStrategy,
   shelves: readonly Shelf[],
   lines: Lines,
 ): Promise<Part[] | Refused> {
-  const { parts, missing } = fill(shelves, lines);
-  if (missing.length > 0) return insufficient(lines, missing);
+  const asGiven = fill(shelves, lines);
+  const inTurn = asGiven.missing.length > 0 ? kitsFirst(shelves, lines) : lines;
+  const { parts, missing } = inTurn === lines ? asGiven : fill(shelves, inTurn);
+  if (missing.length > 0) return insufficient(lines, asGiven.missing);
   if (strategy === 'priority') return parts;
-  return strategy === 'fewest-splits' ? fewestSplits(shelves, lines, parts) : askHost(strategy, shelves, lines);
+  return strategy === 'fewest-splits' ? fewestSplits(shelves, inTurn, parts) : askHost(strategy, shelves, lines);
 }

@@ -105,6 +105,21 @@ export const kitCases: Cases = {
     await shop.expectLevel('A', 9, 2, { location: shop.depot });
   },
 
+  async 'a sourced line leaves a kit the parts that only it needs in one place'(shop: Shop): Promise<void> {
+    const box = await define(shop, 'box', { A: 2, B: 1 });
+    const lines = linesOf({ A: 1, [box]: 1 });
+    const holds = [
+      { location: shop.location, lines: linesOf({ [box]: 1 }) },
+      { location: shop.depot, lines: linesOf({ A: 1 }) },
+    ];
+    for (const [index, strategy] of (['priority', 'fewest-splits', () => holds] as const).entries()) {
+      await shop.stock({ A: 2, B: 1 });
+      await shop.stock({ A: 1 }, { location: shop.depot });
+      const order = { id: shop.name(`order-${index}`), locations: [shop.location, shop.depot], lines, strategy };
+      assert.deepEqual(await shop.ledger.sourcing.reserve(order), { ok: true, replayed: false, holds });
+    }
+  },
+
   async 'a part cannot become a kit while a recipe names it'(shop: Shop): Promise<void> {
     const { kits } = shop.ledger;
     const tin = { sku: shop.name('tin'), parts: linesOf({ A: 1 }) };
