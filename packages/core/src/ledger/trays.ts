@@ -13,6 +13,13 @@ export const TRAYS = {
   purchased: NEVER_DUE + 4,
 } as const;
 
-export function inTray(store: LedgerStore, tray: number): AsyncIterable<readonly StoredRecord[]> {
-  return pages<StoredRecord>(PAGE_SIZE, (after, limit) => store.dueRecords({ tray, after, limit }));
+/** With `fresh`, it shows the caller's own steps. Background work can do without that, and so without the wait. */
+export function inTray(
+  store: LedgerStore,
+  tray: number,
+  { fresh = false } = {},
+): AsyncIterable<readonly StoredRecord[]> {
+  return pages<StoredRecord>(PAGE_SIZE, (after, limit) =>
+    store.dueRecords({ tray, after, limit, fresh: fresh && !after }),
+  );
 }

@@ -127,6 +127,8 @@ export interface KeyRange {
 export interface DueRange {
   /** Asks instead for the records whose `dueAt` is exactly this, a time that never comes. */
   readonly tray?: number;
+  /** The page must show every command that this store has answered, even if a tier has to wait for its record. */
+  readonly fresh?: boolean;
   /** The last record of the page before. */
   readonly after?: StoredRecord;
   readonly limit: number;

@@ -85,7 +85,8 @@ export async function* openTransfers(store: LedgerStore, filter: TransferFilter)
   const met = new Set<string>();
   for (const tray of [TRAYS.prepared, TRAYS.unfinished, TRAYS.inTransit]) {
     const location = tray === TRAYS.inTransit ? filter.to : filter.from;
-    for await (const page of inTray(location === undefined ? store : storeOf(store, location), tray)) {
+    const keeper = location === undefined ? store : storeOf(store, location);
+    for await (const page of inTray(keeper, tray, { fresh: true })) {
       const names = page
         .filter((record) => matches(record, filter))
         .map(transferOf)

@@ -107,7 +107,7 @@ export class Purchases {
     const store = filter.location === undefined ? this.#store : storeOf(this.#store, filter.location);
     const matches = ({ owner, location }: Types.Purchase): boolean =>
       (filter.owner ?? owner) === owner && (filter.location ?? location) === location;
-    for await (const page of inTray(store, TRAYS.purchased)) {
+    for await (const page of inTray(store, TRAYS.purchased, { fresh: true })) {
       yield await byOverdue(store, page.map(toPurchase).filter(matches), filter.overdue, ({ location }) => location);
     }
   }

@@ -182,12 +182,10 @@ export const transferCases: Cases = {
     const listed = async (filter: TransferFilter): Promise<string[]> =>
       (await collect(transfers.list(filter))).map(({ id, state }) => `${id} ${state}`).sort();
     const open = ['late shipped', 'shipped shipped', 'waiting prepared'];
-    await eventually(async () => {
-      assert.deepEqual(await listed({ from: shop.location }), open);
-      assert.deepEqual(await listed({ to: shop.depot }), open);
-      assert.deepEqual(await listed({ to: shop.depot, overdue: true }), ['late shipped']);
-      assert.deepEqual(await listed({ from: shop.location, owner: 'acme' }), []);
-    });
+    assert.deepEqual(await listed({ from: shop.location }), open);
+    assert.deepEqual(await listed({ to: shop.depot }), open);
+    assert.deepEqual(await listed({ to: shop.depot, overdue: true }), ['late shipped']);
+    assert.deepEqual(await listed({ from: shop.location, owner: 'acme' }), []);
   },
 
   async 'a purchase is incoming until it is received or closed'(shop: Shop): Promise<void> {
@@ -205,9 +203,7 @@ export const transferCases: Cases = {
     await expectAtDepot(shop, 'A', 6, 4);
     const overdue = async (): Promise<unknown> =>
       (await collect(purchases.list({ location: shop.depot, overdue: true }))).map(({ lines }) => lines);
-    await eventually(async () =>
-      assert.deepEqual(await overdue(), [[{ sku: 'A', ordered: 10, received: 6, incoming: 4, writtenOff: 0 }]]),
-    );
+    assert.deepEqual(await overdue(), [[{ sku: 'A', ordered: 10, received: 6, incoming: 4, writtenOff: 0 }]]);
     assert.deepEqual((await shop.ledger.verify()).differences, []);
     await accepts(purchases.close({ ...order, reason: 'short-shipped' }));
     await expectAtDepot(shop, 'A', 6, 0);

@@ -119,7 +119,8 @@ export class DecidingStore extends TierStore {
   }
 
   override async dueRecords(range: DueRange, transaction?: HostTransaction): Promise<readonly StoredRecord[]> {
-    if (!transaction) await this.#drainOwn((decider) => decider.lastUnconfirmedDue);
+    if (range.fresh) await this.settle();
+    else if (!transaction) await this.#drainOwn((decider) => decider.lastUnconfirmedDue);
     return this.record.dueRecords(range, transaction);
   }
 
