@@ -1,6 +1,7 @@
 import { DAY_MS } from '../support/clock.ts';
 import { invalidInput } from '../support/errors.ts';
 import * as input from '../support/input.ts';
+import { atMost } from '../support/waiting.ts';
 import { fromHost } from './host.ts';
 
 export interface Token {
@@ -27,12 +28,23 @@ export interface TokenVault {
 
 type Refresh = (refreshToken: string) => Promise<Token>;
 
+interface Renewal {
+  readonly stale: string | undefined;
+  readonly done: Promise<void>;
+  /** No other is begun for the same token before this, by `performance.now()`. */
+  until: number;
+  /** What requests wait for while the old token still works. It never rejects. */
+  early?: Promise<void>;
+}
+
 export const SECRET_LENGTH_MAX = 8192;
 /** How long before its end a token that cannot renew itself needs a person. */
 export const TOKEN_WARNING_MS = 7 * DAY_MS;
 const CACHE_MS = 2000;
 /** After a renewal that failed or changed nothing. */
 const REST_MS = 5000;
+/** How long the host's function may hold up requests whose token still works. */
+const EARLY_WAIT_MS = 250;
 
 export function memoryVault(): TokenVault {
   const tokens = new Map<string, KeptToken>();
@@ -75,7 +87,7 @@ export class Tokens {
   readonly #ask: Extract<TokenOption, (shop: never) => unknown> | undefined;
   readonly #refresh: Refresh | undefined;
   readonly #cache: Map<string, { until: number; token: Promise<KeptToken | undefined> }> = new Map();
-  readonly #renewals: Map<string, { stale: string | undefined; until: number; done: Promise<void> }> = new Map();
+  readonly #renewals: Map<string, Renewal> = new Map();
   /** By the refresh token that was spent on them: tokens that the vault has not taken yet. */
   readonly #unsaved: Map<string, KeptToken> = new Map();
 
@@ -90,16 +102,19 @@ export class Tokens {
   async current(shop: string, report: (error: unknown) => void): Promise<KeptToken | undefined> {
     const [owner, token] = await this.#find(shop);
     if (token ? !isDue(token) || !this.canRenew(token) : !this.#ask) return token;
-    await this.#renewOnce(owner, token?.accessToken).catch((error: unknown) => {
-      if ((token?.expiresAt ?? 0) <= Date.now()) throw error;
-      report(error);
-    });
+    const renewal = this.#renewOnce(owner, token?.accessToken);
+    if ((token?.expiresAt ?? 0) <= Date.now()) await renewal.done;
+    else {
+      // A refresh is waited for: it spends the refresh token, so a process must not end before it has stored the next.
+      renewal.early ??= this.#ask ? atMost(EARLY_WAIT_MS, renewal.done.catch(report)) : renewal.done.catch(report);
+      await renewal.early;
+    }
     return (await this.#find(shop))[1];
   }
 
   /** After the platform has refused a token. True if there is another to try. */
   async replace(shop: string, refused: string | undefined): Promise<boolean> {
-    await this.#renewOnce((await this.#find(shop))[0], refused);
+    await this.#renewOnce((await this.#find(shop))[0], refused).done;
     return (await this.#find(shop))[1]?.accessToken !== refused;
   }
 
@@ -126,17 +141,17 @@ export class Tokens {
     return token;
   }
 
-  #renewOnce(shop: string, stale: string | undefined): Promise<void> {
+  #renewOnce(shop: string, stale: string | undefined): Renewal {
     const last = this.#renewals.get(shop);
-    if (last && last.stale === stale && last.until > performance.now()) return last.done;
+    if (last && last.stale === stale && last.until > performance.now()) return last;
     const renewing = this.#vault.exclusively(shop, () => this.#renew(shop, stale));
     const done = renewing.finally(() => {
       renewal.until = performance.now() + REST_MS;
       this.#cache.delete(shop);
     });
-    const renewal = { stale, until: Number.POSITIVE_INFINITY, done };
+    const renewal: Renewal = { stale, until: Number.POSITIVE_INFINITY, done };
     this.#renewals.set(shop, renewal);
-    return done;
+    return renewal;
   }
 
   async #renew(shop: string, stale: string | undefined): Promise<void> {

@@ -95,3 +95,22 @@ test("a function of the host's that never answers fails its item, and holds up n
   await c.sync.idle();
   expect(await c.sync.failures.list()).toMatchObject([{ rounds: 2, cause: { code: 'HOST_FAILED' } }]);
 });
+
+test('a token that still works is used while its function is slow to give the next', async () => {
+  let give = (_) => {};
+  const next = new Promise((resolve) => (give = resolve));
+  onTestFinished(() => give('next'));
+  const token = vi.fn(() => next).mockReturnValueOnce({ accessToken: 'old', expiresAt: Date.now() + 100_000 });
+  const server = await scripted({ data: 'ok' });
+  const client = clientOf('meituan', server, { token });
+  await client.setPrice(price);
+  const now = Date.now;
+  const later = vi.spyOn(Date, 'now').mockImplementation(() => now() + 90_000);
+  onTestFinished(() => later.mockRestore());
+  for (const _ of skus(20)) await client.setPrice(price);
+  give('next');
+  await client.setPrice(price);
+  await client.setPrice(price);
+  const used = server.requests.map(({ query }) => query.access_token);
+  expect([used[20], used[22], token.mock.calls.length]).toEqual(['old', 'next', 2]);
+}, 5000);
