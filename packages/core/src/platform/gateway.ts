@@ -4,13 +4,25 @@ import type { Tasks } from '../tasks/tasks.ts';
 import { PlatformError, UNREADABLE } from './errors.ts';
 import { send } from './http.ts';
 import type { Settings } from './options.ts';
-import type { Call, Caller, Complaint, ItemComplaint, Mapping, Mappings, PlatformFault, Protocol } from './protocol.ts';
-import { RateLimiter } from './rate-limiter.ts';
+import type {
+  Call,
+  Caller,
+  Complaint,
+  ItemComplaint,
+  Mapping,
+  Mappings,
+  PlatformFault,
+  Protocol,
+  RateLimit,
+} from './protocol.ts';
+import { type Finish, RateLimiter } from './rate-limiter.ts';
 import { type TokenOption, Tokens, type TokenVault } from './tokens.ts';
 
 const MESSAGE_LENGTH_MAX = 500;
 /** As many as the largest batch has items. */
 const COMPLAINTS_MAX = 10_000;
+
+type Quota = readonly [limiter: RateLimiter, limit: RateLimit];
 
 /** What a gateway shares with other processes, and whom it tells. */
 export interface Surroundings {
@@ -72,8 +84,25 @@ export class Gateway {
     );
   }
 
-  limiter({ endpoint }: Mapping): RateLimiter {
-    const scope = this.settings.rateLimitScope === 'endpoint' ? endpoint : '';
+  /** How long a request would have to wait, as far as this process knows. */
+  waitMs(mapping: Mapping): number {
+    return Math.max(...this.#quotasOf(mapping).map(([limiter]) => limiter.waitMs));
+  }
+
+  /**
+   * Two limits cannot count in one window, or the stricter would stop both. So an operation with a limit of its own has
+   * a quota of its own, and uses up the account's too unless its limit is higher.
+   */
+  #quotasOf({ endpoint, rateLimit: own = this.settings.rateLimit }: Mapping): Quota[] {
+    const { rateLimit: shared, rateLimitScope } = this.settings;
+    const isHigher = own.requests / own.perMs > shared.requests / shared.perMs;
+    if (rateLimitScope === 'endpoint' || isHigher) return [[this.#limiter(endpoint), own]];
+    const account: Quota = [this.#limiter(''), shared];
+    const isSame = own.requests === shared.requests && own.perMs === shared.perMs;
+    return isSame ? [account] : [[this.#limiter(endpoint), own], account];
+  }
+
+  #limiter(scope: string): RateLimiter {
     const { kind, credentials } = this.protocol;
     const limiter =
       this.#limiters.get(scope) ??
@@ -135,9 +164,13 @@ export class Gateway {
 
   async #request(exchange: Exchange, token: string | undefined): Promise<Answered> {
     const { mapping, signal, build } = exchange;
-    const { baseUrl, timeoutMs, rateLimit, barMs } = this.settings;
-    const limiter = this.limiter(mapping);
-    const finish = await limiter.take(mapping.rateLimit ?? rateLimit, signal, mapping.endpoint);
+    const { baseUrl, timeoutMs, barMs } = this.settings;
+    const quotas = this.#quotasOf(mapping);
+    const finishes: Finish[] = [];
+    for (const [limiter, limit] of quotas) finishes.push(await limiter.take(limit, signal, mapping.endpoint));
+    const finish: Finish = (sent) => {
+      for (const one of finishes) one(sent);
+    };
     const call = await build();
     if (!call || signal.aborted) finish(false);
     signal.throwIfAborted();
@@ -147,7 +180,7 @@ export class Gateway {
     finish(true);
     const answered = fault ? { fault } : this.#read(body, exchange, token);
     this.#surroundings.requested?.(mapping.endpoint, answered.fault);
-    if (answered.fault?.kind === 'rate') await limiter.bar(barMs);
+    if (answered.fault?.kind === 'rate') await Promise.all(quotas.map(([limiter]) => limiter.bar(barMs)));
     return answered;
   }
 

@@ -81,7 +81,7 @@ export class Sender {
     const ahead = (requests * LEAD_MS) / perMs;
     if (this.#boarding.size >= Math.min(BOARDING_MAX, ahead)) return IDLE_MS;
     // The choice is made as late as the quota allows, so that a change which comes meanwhile goes first.
-    const waitMs = gateway.limiter(mapping).waitMs - (ahead > 1 ? LEAD_MS : 0);
+    const waitMs = gateway.waitMs(mapping) - (ahead > 1 ? LEAD_MS : 0);
     if (waitMs > 0) await pause(Math.ceil(waitMs), signal);
     const now = await this.#parts.context.now();
     const next = this.#next(now);

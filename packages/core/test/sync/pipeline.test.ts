@@ -104,6 +104,19 @@ describe.each(NAMES)('the client of %s, alone', (name) => {
 });
 
 describe('the pipeline', () => {
+  test("an operation's own limit holds up no other, and a lower one stays within the account's", async () => {
+    const rateLimit = { requests: 4, perMs: 200 };
+    const sim = await simulate('eleme', { rateLimit });
+    const mappings = {
+      price: { rateLimit: { requests: 1, perMs: 60_000 } },
+      list: { rateLimit: { requests: 4, perMs: 201 } },
+    };
+    const client = clientOf('eleme', sim, { rateLimit, mappings, batchSize: 1 });
+    await client.setPrice({ shop: 's', items: [{ itemId: 'A', priceFen: 1 }] });
+    const results = await Promise.all([client.setStock(stock(skus(4))), client.list(stock(skus(4)))]);
+    expect([results.map(failedOf), sim.overLimit]).toEqual([[[], []], 0]);
+  }, 5000);
+
   test('keeps two clients with the same tasks within one quota', async () => {
     const rateLimit = { requests: 10, perMs: 250 };
     const sim = await simulate('eleme', { rateLimit });
