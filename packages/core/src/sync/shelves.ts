@@ -83,20 +83,20 @@ export class Shelves {
     for (const shop of shops) totals.set(shop, await this.#queueAll(shop, signal));
     const total = [...totals.values()].reduce((sum, count) => sum + count, 0);
     let told = -1;
-    const tell = (done: number): void => {
-      if (done > told) onProgress?.({ total, done });
+    const tell = async (done: number): Promise<void> => {
+      if (done > told) await onProgress?.({ total, done });
       told = Math.max(told, done);
     };
     await progress.until(
       async () => {
         const left = await this.#leftOf(totals, onProgress !== undefined);
-        if (left > 0) tell(Math.max(0, total - left));
+        if (left > 0) await tell(Math.max(0, total - left));
         return left === 0;
       },
       { signal },
     );
     await progress.sent({ signal }, shops);
-    tell(total);
+    await tell(total);
     return { total, failed: await this.#failedOf(shops) };
   }
 
