@@ -72,6 +72,12 @@ interface ShopRow extends Stamped, Shop {
   readonly unlinkedAt?: number;
 }
 
+/** A link whose `productId` changes. */
+interface Correction {
+  readonly was: Slot;
+  readonly next: Slot;
+}
+
 function termsOf(item: LinkItem, offer: Offer): Terms | undefined {
   const { unitsPerPack = 1, share = offer.share ?? 1, buffer = offer.buffer ?? 0 } = item;
   input.quantity(unitsPerPack, 'unitsPerPack', 'above 0');
@@ -176,7 +182,24 @@ export class Links {
     });
     const planned = new Map(slots.map((slot) => [slot.key, slot]));
     const now = await this.#context.now();
-    await this.#context.slots.change([...planned.keys()], (slot, key) => relinked(slot, planned.get(key) as Slot, now));
+    const corrected = new Map<string, Correction>();
+    await this.#context.slots.change([...planned.keys()], (slot, key) => {
+      const next = planned.get(key) as Slot;
+      if (slot?.source && slot.productId !== next.productId) corrected.set(slot.itemId, { was: slot, next });
+      return relinked(slot, next, now);
+    });
+    await this.#correctProducts(corrected);
+  }
+
+  /** A price or listing took its `productId` from the link, and would be retried with the wrong one for ever. */
+  async #correctProducts(byItem: ReadonlyMap<string, Correction>): Promise<void> {
+    const others = OPERATIONS.filter((operation) => operation !== 'stock');
+    const keys = [...byItem.values()].flatMap(({ was }) => others.map((operation) => slotKey({ ...was, operation })));
+    await this.#context.slots.change(keys, (slot) => {
+      if (!slot || !isLive(slot)) return undefined;
+      const { was, next } = byItem.get(slot.itemId) as Correction;
+      return slot.productId === was.productId ? { ...slot, productId: next.productId } : undefined;
+    });
   }
 
   async unlink(command: UnlinkCommand): Promise<void> {

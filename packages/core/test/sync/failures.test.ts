@@ -85,6 +85,18 @@ describe('failures', () => {
 });
 
 describe("the host's own values", () => {
+  test('are retried under the product that their link has been corrected to', async () => {
+    const c = await chain({ names: ['meituan'] });
+    await c.link([{ sku: 'A', productId: 'wrong' }]);
+    c.meituan.reject('A');
+    await c.sync.setPrice({ items: [{ sku: 'A', priceFen: 5 }] });
+    c.meituan.heal();
+    await c.link([{ sku: 'A', productId: 'right' }]);
+    await c.sync.failures.retry();
+    await c.sync.idle();
+    expect(c.meituan.requests.at(-1).changes).toMatchObject([{ productId: 'right', priceFen: 5 }]);
+  });
+
   test('go to every shop that is linked, under its own codes', async () => {
     const c = await chain({ start: false });
     await c.link([{ sku: 'A', itemId: 'a', productId: 'P' }]);
