@@ -31,6 +31,7 @@ test('seconds given for milliseconds are refused wherever a time is taken, and a
   ]) {
     await expect(async () => call()).rejects.toThrow(/must be a Date, milliseconds/);
   }
+  await expect(job.run({ date: '2027-01-02', at: new Date(0) })).rejects.toThrow('not 1970-01-01T00:00:00.000Z');
   expect(await job.list()).toMatchObject([{ rows: 1 }]);
 });
 

@@ -13,6 +13,7 @@ const JSON_BYTES_MAX = 1024 * 1024;
 export function shown(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
   if (typeof value === 'bigint') return `${value}n`;
+  if (value instanceof Date) return value.toJSON() ?? 'an invalid Date';
   if (Array.isArray(value)) return `a list of ${value.length}`;
   return Object(value) === value ? `a ${typeof value}`.replace('a o', 'an o') : String(value);
 }
