@@ -46,12 +46,14 @@ export class Accounts {
       const like = isNew ? update.like : row.like;
       const template = connections.template(like ?? name);
       if (!template) throw input.expected('like', 'the name of an account in platforms', update.like);
-      const earlier = row.sealed ? connections.cipher.open<Record<string, string>>(row.sealed, row.key) : {};
-      const credentials = { ...earlier, ...input.object(update.credentials, 'credentials') };
-      const needed = Object.keys(connections.connect(name, template, credentials).protocol.credentials);
-      if (isNew && needed.some((field) => !(field in credentials))) {
-        throw invalidInput(`credentials must have ${needed.join(' and ')}.`);
-      }
+      const given = input.object(update.credentials, 'credentials');
+      const needed = Object.keys(connections.connect(name, template, given).protocol.credentials);
+      const isWhole = needed.every((field) => field in given);
+      if (isNew && !isWhole) throw invalidInput(`credentials must have ${needed.join(' and ')}.`);
+      // A whole set needs nothing of the last, whose key may be lost.
+      const earlier =
+        row.sealed && !isWhole ? connections.cipher.open<Record<string, string>>(row.sealed, row.key) : {};
+      const credentials = { ...earlier, ...given };
       return { ...row, like, sealed: connections.cipher.seal(credentials, row.key) };
     });
   }

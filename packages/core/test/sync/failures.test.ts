@@ -230,9 +230,11 @@ describe('accounts', () => {
       tokens: [{ shop: 's', expiresAt: 4e12, renewable: false }],
     });
     expect(JSON.stringify([accounts, await c.store.scan({ prefix: '', limit: 99 })])).not.toMatch(/secret/);
-    await expect(c.open({ encryptionKey: `other ${KEY}` }).accounts.get('east')).rejects.toThrow(
-      'No encryptionKey opens',
-    );
+    const afterLoss = c.open({ encryptionKey: `other ${KEY}` }).accounts;
+    await expect(afterLoss.get('east')).rejects.toThrow('No encryptionKey opens');
+    await afterLoss.set({ name: 'east', credentials: { appId, secret } });
+    await afterLoss.setToken({ platform: 'east', shop: 's', accessToken: 'a-new-token', expiresAt: 4e12 });
+    expect(await afterLoss.get('east')).toEqual(accounts[1]);
   });
 
   test('store no secret without a key', async () => {
