@@ -55,10 +55,14 @@ function covers({ owners, all }: Shown, owner: string): boolean {
   return owners.some((shown) => shown.owner === owner) || (all !== null && !all.except.includes(owner));
 }
 
-/** A snapshot that is missing must not pass for one of empty shelves. */
-async function* existingRows(reader: Reader, selection: RowSelection): AsyncGenerator<SnapshotRow, undefined> {
+/** A snapshot that is missing, for the day or for one of these owners, must not pass for one of empty shelves. */
+async function* existingRows(
+  reader: Reader,
+  selection: RowSelection,
+  owners: readonly string[],
+): AsyncGenerator<SnapshotRow, undefined> {
   const shown = await reader.shown(selection.date);
-  const missing = selection.values.owner?.find((owner) => !covers(shown, owner));
+  const missing = owners.find((owner) => !covers(shown, owner));
   if (missing !== undefined || (!shown.all && shown.owners.length === 0)) {
     throw invalidInput(`There is no snapshot of ${selection.date}${missing ? ` for ${JSON.stringify(missing)}` : ''}.`);
   }
@@ -81,8 +85,12 @@ function changeOf(before: SnapshotRow | undefined, after: SnapshotRow | undefine
 
 /** Both come in one order, so they are merged a page at a time. */
 export async function* changesBetween(reader: Reader, query: SnapshotDiffQuery): AsyncGenerator<SnapshotChange> {
-  const olds = existingRows(reader, selectionOf(input.object(query, 'The query'), query.from, 'from'));
-  const news = existingRows(reader, selectionOf(query, query.to, 'to'));
+  const from = selectionOf(input.object(query, 'The query'), query.from, 'from');
+  const to = selectionOf(query, query.to, 'to');
+  const ownersOn = async ({ date, values }: RowSelection): Promise<readonly string[]> =>
+    values.owner ?? (await reader.totals({ ...query, date, by: 'owner' })).map(({ owner }) => owner as string);
+  const [fromOwners, toOwners] = await Promise.all([ownersOn(from), ownersOn(to)]);
+  const [olds, news] = [existingRows(reader, from, toOwners), existingRows(reader, to, fromOwners)];
   let [{ value: before }, { value: after }] = await Promise.all([olds.next(), news.next()]);
   while (before || after) {
     const order = before && after ? compareRows(before, after) : before ? -1 : 1;
@@ -128,7 +136,7 @@ export async function* differencesFromList(reader: Reader, query: StockListQuery
   if (!QUANTITY_FIELDS.includes(field)) throw input.expected('field', `one of ${QUANTITY_FIELDS.join(', ')}`, field);
   const selection = selectionOf({ ...query, owner, seller: undefined }, query.date);
   const sums = await sumList(query, owner);
-  for await (const row of existingRows(reader, selection)) {
+  for await (const row of existingRows(reader, selection, [owner])) {
     const key = levelKey(row);
     const [snapshot, listed] = [thousandths(row[field]), sums.get(key)];
     sums.delete(key);

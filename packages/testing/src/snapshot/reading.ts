@@ -169,4 +169,17 @@ export const readingCases: Cases = {
     );
     await assert.rejects(collect(job.diff({ from: date, to: '2030-01-09' })), /no snapshot of 2030-01-09/);
   },
+
+  async 'an owner that one of two days does not cover is not taken for empty shelves'(scene) {
+    const { job } = scene;
+    for (const owner of ['acme', 'bolt']) await scene.receive({ TEA: 2 }, { owner });
+    await job.run({ date });
+    await job.run({ date: NEXT_DATE, owner: 'acme' });
+    const missing = new RegExp(`no snapshot of ${NEXT_DATE} for "bolt"`);
+    await assert.rejects(job.diff({ from: date, to: NEXT_DATE }).next(), missing);
+    await assert.rejects(job.diff({ from: NEXT_DATE, to: date }).next(), missing);
+    assert.deepEqual(await collect(job.diff({ from: date, to: NEXT_DATE, owner: 'acme' })), []);
+    await job.run({ date: NEXT_DATE, owner: 'bolt' });
+    assert.deepEqual(await collect(job.diff({ from: date, to: NEXT_DATE })), []);
+  },
 };
