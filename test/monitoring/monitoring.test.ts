@@ -74,12 +74,45 @@ test('a snapshot taken by hand is not late once the regular ones have gone on', 
   const owners = async () =>
     (await registry.getSingleMetric('kucun_snapshot_started_seconds').get()).values.map(({ labels }) => labels.owner);
   await snapshotJob.settings.set({ owner: 'daily' });
-  for (const owner of ['once', 'daily', null]) await snapshotJob.run({ date: '2027-01-01', owner });
+  for (const owner of ['once', 'daily', null]) await snapshotJob.run({ date: '2025-01-01', owner });
   expect((await owners()).sort()).toEqual(['', 'daily', 'once']);
-  await snapshotJob.run({ date: '2027-01-02' });
+  await snapshotJob.run({ date: '2025-01-02' });
   expect((await owners()).sort()).toEqual(['', 'daily']);
-  await snapshotJob.run({ date: '2027-01-03', owner: 'daily' });
+  await snapshotJob.run({ date: '2025-01-03', owner: 'daily' });
   expect(await owners()).toEqual(['daily']);
+});
+
+test('a snapshot labelled with a date to come hides no later failure, and no damage', async () => {
+  const [ledger, snapshots] = [openLedger(), kucun.memorySnapshots()];
+  const snapshotJob = kucun.createSnapshotJob({ ledger, snapshots }).on('alert', () => {});
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.parse('2027-01-01T12:00Z') });
+  onTestFinished(() => vi.useRealTimers());
+  await ledger.receive(order('po', 5));
+  for (const date of ['2072-01-01', '2072-01-02', '2027-01-01']) await snapshotJob.run({ date });
+  const find = vi.spyOn(snapshots, 'find');
+  await kucun.createReconciler({ ledger, copies: [snapshotJob.copy] }).run();
+  expect.soft(find.mock.calls.map(([{ date }]) => date)).toContain('2027-01-01');
+
+  vi.setSystemTime(Date.parse('2027-01-02T00:00Z'));
+  vi.spyOn(snapshots, 'write').mockResolvedValue(undefined);
+  expect(await snapshotJob.run({ date: '2027-01-02' })).toMatchObject({ state: 'invalid' });
+  expect((await kucun.checkHealth({ ledger, snapshotJob })).problems).toMatchObject([
+    { kind: 'snapshot-failed', subject: '2027-01-02' },
+  ]);
+});
+
+test("the faults of kucun's other workers are alerts, and are counted", async () => {
+  const archive = { name: 'orders', batches: () => ReadableStream.from([]) };
+  const archiver = kucun.createArchiver({ tasks: kucun.memoryTasks(), archives: [archive] });
+  const parts = { ledger: openLedger(), workers: { archiver, own: { async start() {}, async stop() {} } } };
+  const [heard, registry] = [vi.fn(), new client.Registry()];
+  kucun.createAlerts(parts).on('alert', heard);
+  kucun.registerMetrics(parts, { client, registry });
+  await archiver.on('archived', () => expect.fail('broken')).run();
+  expect(heard.mock.calls).toMatchObject([
+    [{ part: 'workers', kind: 'fault', message: 'archiver: a listener of archived failed: broken' }],
+  ]);
+  expect(await registry.metrics()).toContain('kucun_alerts_total{part="workers",kind="fault"} 1');
 });
 
 test('the health check names what needs attention', async () => {

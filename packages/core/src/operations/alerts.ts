@@ -20,7 +20,7 @@ export type Alert =
   | Of<'sync', SyncAlert['kind'], SyncAlert>
   | Of<'snapshots', SnapshotAlert['kind'], SnapshotAlert>
   | Of<'replicator', ReplicationAlert['kind'], ReplicationAlert>
-  | Of<'ledger' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders', 'fault', Fault>;
+  | Of<'ledger' | 'reconciler' | 'sync' | 'snapshots' | 'replicator' | 'reminders' | 'workers', 'fault', Fault>;
 
 export interface AlertEvents {
   alert: Alert;
@@ -58,17 +58,17 @@ function forwardLedgerAlerts({ ledger }: Parts, all: Subscriptions, raise: (aler
 }
 
 export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: Alert) => void): void {
-  const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders } = parts;
+  const { ledger, reconciler, sync, snapshotJob, replicators = [], reminders, workers = {} } = parts;
   const alerts =
     (part: Alert['part']): Listener<Pick<Alert, 'kind' | 'message'>> =>
     (detail) =>
       raise({ part, kind: detail.kind, message: detail.message, detail } as Alert);
   const faults =
-    (part: Alert['part']): Listener<Fault> =>
+    (part: Alert['part'], prefix = ''): Listener<Fault> =>
     (detail) => {
       // A loss has its own alert.
       if ((detail.error as { missing?: unknown } | undefined)?.missing) return;
-      raise({ part, kind: 'fault', message: `${detail.during} failed: ${messageOf(detail.error)}`, detail });
+      raise({ part, kind: 'fault', message: `${prefix}${detail.during} failed: ${messageOf(detail.error)}`, detail });
     };
   forwardLedgerAlerts(parts, all, raise);
   all.on(ledger, 'error', faults('ledger'));
@@ -82,6 +82,10 @@ export function forwardAlerts(parts: Parts, all: Subscriptions, raise: (alert: A
   for (const replicator of replicators) {
     all.on(replicator, 'alert', alerts('replicator'));
     all.on(replicator, 'error', faults('replicator'));
+  }
+  for (const [name, worker] of Object.entries(workers)) {
+    // The host's own are left alone: a listener would keep a Node emitter's `error` from being thrown.
+    if (worker instanceof Emitter) all.on(worker, 'error', faults('workers', `${name}: `));
   }
 }
 

@@ -2,6 +2,7 @@ import type { ReconciliationReport } from '../reconciler/report.ts';
 import type { Reminders } from '../reminders/reminders.ts';
 import type { SinkStatus } from '../replication/lane.ts';
 import { databasesOf } from '../routing/members.ts';
+import { isAhead } from '../snapshot/dates.ts';
 import { scheduledOwners } from '../snapshot/plans.ts';
 import type { SnapshotJob } from '../snapshot/snapshot-job.ts';
 import type { SnapshotTask } from '../snapshot/task.ts';
@@ -42,12 +43,19 @@ export interface Vitals {
   shops?: { waiting: number; overdue: number };
 }
 
+/** A label of the future counts as the day that it was taken, or it would hide every snapshot until its own. */
+function dayOf({ date, startedAt }: SnapshotTask): string {
+  const takenAt = startedAt ?? Date.now();
+  return isAhead(date, takenAt) ? new Date(takenAt).toISOString().slice(0, 10) : date;
+}
+
 /** One with no schedule drops out once a regular one has a later date. A run by hand would otherwise be late for ever. */
 async function latestSnapshots(job: SnapshotJob): Promise<SnapshotTask[]> {
   const [{ rows }, scheduled] = await Promise.all([take(job.tasks(), ROWS_MAX), scheduledOwners(job.settings.list())]);
+  rows.sort((left, right) => dayOf(right).localeCompare(dayOf(left)) || (right.startedAt ?? 0) - (left.startedAt ?? 0));
   const regular = rows.find(({ owner, state }) => state === 'done' && (owner === null || scheduled.has(owner)));
   const latest = new Map(rows.reverse().map((task) => [task.owner, task]));
-  return [...latest.values()].filter(({ owner, date }) => scheduled.has(owner) || date >= (regular?.date ?? ''));
+  return [...latest.values()].filter((task) => scheduled.has(task.owner) || !regular || dayOf(task) >= dayOf(regular));
 }
 
 async function syncVitals(sync: SyncClient): Promise<Partial<Vitals>> {

@@ -1,4 +1,5 @@
 import type { CompareOptions, Comparison, Copy, Difference } from '../reconciler/copy.ts';
+import { isAhead } from './dates.ts';
 import type { Parts } from './parts.ts';
 import { pipe } from './pipeline.ts';
 import { runsOf, type Snapshot } from './port.ts';
@@ -27,18 +28,21 @@ export class SnapshotCopy implements Copy {
   }
 
   async *compare(options: CompareOptions): AsyncGenerator<Comparison> {
-    const { sources } = this.#parts.context;
-    for (const snapshot of await this.#latest()) {
+    const { sources, snapshots, tasks } = this.#parts.context;
+    const [dates, now] = await Promise.all([snapshots.dates(), tasks.now()]);
+    // Labels of the future would otherwise be the latest until their day.
+    const [come, ahead] = [dates.filter((date) => !isAhead(date, now)), dates.filter((date) => isAhead(date, now))];
+    for (const snapshot of [...(await this.#latest(come)), ...(await this.#latest(ahead))]) {
       const source = sources.find(({ name, cuts }) => cuts && name === snapshot.source);
       if (source && snapshot.cut) yield* this.#compare(snapshot, source, options);
     }
   }
 
   /** Of the last two dates, since owners in other time zones are a date apart; for each owner only the newer. */
-  async #latest(): Promise<Snapshot[]> {
+  async #latest(dates: readonly string[]): Promise<Snapshot[]> {
     const { snapshots } = this.#parts.context;
     const latest = new Map<string | null, Snapshot>();
-    for (const date of (await snapshots.dates()).slice(-2)) {
+    for (const date of dates.slice(-2)) {
       const manifest = await snapshots.manifest(date);
       for (const snapshot of manifest ? await snapshots.descriptions(date, runsOf(manifest)) : [])
         latest.set(snapshot.owner, snapshot);
