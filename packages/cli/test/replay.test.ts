@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { readOrders } from '../src/replay/orders.ts';
 import { replay } from '../src/replay/replay.ts';
+import { kucun } from './cli.ts';
 import { fileOf } from './files.ts';
 
 const silent = { progress: () => ({ advance() {}, end() {} }), note() {} };
@@ -11,6 +12,13 @@ const newLedger = () => createLedger({ store: memoryStore() });
 async function run(ledger: StockLedger, rows: string[], opening: number) {
   return replay(ledger, await readOrders(fileOf(['order,sku,quantity', ...rows].join('\n'))), opening, silent);
 }
+
+it('keeps locations that look alike apart, and says so', async () => {
+  const file = fileOf('order,sku,quantity,store\n1,A,1,SHANGHAI\n2,B,1,SHANGHAI\n3,A,1,shanghai');
+  const { status, json, stderr } = await kucun('replay', file, '--json');
+  expect([status, json.levels]).toEqual([0, 3]);
+  expect(stderr).toContain('"SHANGHAI" and "shanghai"');
+});
 
 it('keeps an order refused on a rerun, though a later return brought its stock', async () => {
   const ledger = newLedger();

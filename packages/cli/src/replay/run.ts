@@ -4,8 +4,9 @@ import type { Setup } from '../config/config.ts';
 import type { SetupFlags } from '../config/flags.ts';
 import { migrateAll, withSetup } from '../config/setup.ts';
 import { EXIT } from '../exit.ts';
+import { Lookalikes } from '../stock/lookalikes.ts';
 import { counted, Progress, warn } from '../terminal.ts';
-import { type OrderFileFlags, readOrders } from './orders.ts';
+import { type OrderFileFlags, readOrders, type Shelf } from './orders.ts';
 import { replay, type Watcher } from './replay.ts';
 import { formatReport } from './report.ts';
 
@@ -23,10 +24,23 @@ const watcher: Watcher = {
   },
 };
 
+function warnOfLookalikes(shelves: readonly Shelf[]): void {
+  const seen = new Lookalikes();
+  for (const { location } of shelves) {
+    const twin = seen.add(location);
+    if (twin === undefined) continue;
+    warn(
+      `Kept apart, though they look alike: locations such as ${JSON.stringify(twin)} and ${JSON.stringify(location)}.`,
+    );
+    return;
+  }
+}
+
 export async function run(path: string, flags: ReplayFlags): Promise<void> {
   const opening = flags.opening ?? ((flags.mysql ?? flags.config) === undefined ? OPENING_IN_MEMORY : 0);
   input.quantity(opening, '--opening', '0 or above');
   const file = await readOrders(path, flags);
+  warnOfLookalikes(file.shelves);
   // A trial run must not reach real stock just because a config file lies in the working directory.
   const fallback = (): Setup => ({ ledger: createLedger({ store: memoryStore() }) });
   const report = await withSetup(
