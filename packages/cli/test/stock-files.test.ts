@@ -74,6 +74,7 @@ describe('a stock file', () => {
     [`${CLEAN}sh,A,-1\n`, 'Line 5, column 3 (quantity): It must be 0 or above'],
     [`${CLEAN}sh,合计,13\n`, 'a row of totals'],
     [`${CLEAN}sh,#SPILL!,1\n`, "a formula's error"],
+    [`${CLEAN}sh,="0123",1\n`, 'is a formula'],
     [`${CLEAN}sh,A ,1\n`, 'a space at one end'],
     ['sku,status,qty\nA,damaged,1\n', 'add --status-column "status"'],
     [CLEAN, 'Leave out --location', '--location', 'gz'],

@@ -51,6 +51,8 @@ class NewCodes {
   #oddityOf(code: string): string | undefined {
     if (code !== code.trim()) return `would be a new ${this.#noun} with a space at one end`;
     if (/^#(N\/A|NAME\?|DIV\/0!|[A-Z]+!)$/.test(code)) return "is a formula's error";
+    // Some systems export codes so, to keep their zeros in Excel.
+    if (/^=".*"$/.test(code)) return 'is a formula, which reads as its code once the file is saved as xlsx';
     return TOTAL.test(code) ? 'looks like a row of totals' : undefined;
   }
 }
