@@ -89,6 +89,8 @@ describe.skipIf(isSkipped)('in Chromium', { timeout: 60_000 }, () => {
           (field) => !field.labels.length && !field.ariaLabel,
         ).length,
         isTooWide: document.documentElement.scrollWidth > innerWidth,
+        squeezed: [...document.querySelectorAll('td > .cause')].filter((one) => one.parentElement.offsetWidth < 150)
+          .length,
         layout: getComputedStyle(document.body).display,
         language: document.documentElement.lang,
         text: document.querySelector('main').textContent,
@@ -97,6 +99,7 @@ describe.skipIf(isSkipped)('in Chromium', { timeout: 60_000 }, () => {
         images: 0,
         unlabelled: 0,
         isTooWide: false,
+        squeezed: 0,
         layout: 'grid',
         language: 'zh-CN',
       });
