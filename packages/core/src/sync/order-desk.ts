@@ -53,8 +53,7 @@ export class OrderDesk {
   async handle({ key, platform, receivedAt }: Letter, pushed: OrderMessage): Promise<void> {
     const { gateway } = await this.#connections.get(platform);
     const { applyOrders, onOrder } = this.#context.settings;
-    // The inbox tries again, so each read has one try.
-    const caller = gateway.caller({ tries: 1 });
+    const caller = gateway.caller();
     const protocol = gateway.protocol.orders as OrderProtocol;
     const refund = pushed.kind === 'refunded' && !pushed.lines ? await protocol.refund?.(caller, pushed) : undefined;
     const message = refund ? { ...pushed, orderId: refund.orderId ?? pushed.orderId, lines: refund.lines } : pushed;

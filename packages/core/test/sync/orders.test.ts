@@ -297,3 +297,11 @@ describe('orders', () => {
     expect([(await c.level('A')).reserved, c.alerts, c.errors]).toEqual([units('paid'), [], []]);
   });
 });
+
+test('a read of an order has its three tries before its message counts as failed', async () => {
+  const c = await shop({ names: ['eleme'] });
+  const { eleme } = c.sims;
+  eleme.inject({ kind: 'http', operation: 'order', times: 2 });
+  await eleme.push(eleme.order('s', two), 'paid');
+  expect([await c.shelves('A'), (await c.level('A')).reserved, c.errors]).toEqual([[8], 2, []]);
+});
