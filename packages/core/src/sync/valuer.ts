@@ -28,11 +28,6 @@ function withoutLocation(owner: string, item: Omit<Line, 'quantity'>): string {
   return ownerPrefix(owner) + input.item(item);
 }
 
-/** It was never seen, or its one posting was a safety stock or a shipment, which say nothing of what is on hand. */
-function awaitsImport({ version, onHand, reserved, allowance, safety, incoming }: LevelRow): boolean {
-  return version === 0 || (version === 1 && onHand === 0 && reserved === 0 && allowance === 0 && safety + incoming > 0);
-}
-
 /** Works out what each link's shelf should show. */
 export class Valuer {
   readonly holds: OpenHolds;
@@ -48,18 +43,16 @@ export class Valuer {
     this.#orders = orderBook(context.settings.store);
   }
 
-  /** In the order of the slots, which are of one shop. `undefined` where the ledger has never been told the stock. */
+  /** In the order of the slots, which are of one shop. `undefined` where the ledger has never seen the level. */
   async stocks({ protocol, settings }: Gateway, slots: readonly Slot[]): Promise<(number | undefined)[]> {
     const levels = await this.#levels(slots.map(({ source }) => source as string));
     const own = protocol.subtractsOpenOrders
       ? await Promise.all(slots.map((slot, index) => this.#heldByPlatform(slot, levels[index] as LevelRow)))
       : [];
-    // A level that was pushed and is now unseen was lost with a database's last writes.
-    const untold = await this.#untold(levels.filter((_, index) => slots[index]?.sentAt === undefined));
-    return slots.map(({ terms = {} }, index): number | undefined => {
-      const level = levels[index] as LevelRow;
-      if (untold.has(level)) return undefined;
-      const { sellable } = level;
+    return slots.map(({ terms = {}, sentAt }, index): number | undefined => {
+      const { sellable, updatedAt } = levels[index] as LevelRow;
+      // A level that was pushed and is now unseen was lost with a database's last writes.
+      if (updatedAt === 0 && sentAt === undefined) return undefined;
       const { share = 1, buffer = 0, unitsPerPack = 1 } = terms;
       const offered = sellable < 0 ? sellable : Math.max(0, sellable * share - buffer);
       return shelfStock((offered + (own[index] ?? 0)) / unitsPerPack, settings.stockMax);
@@ -88,23 +81,6 @@ export class Valuer {
     return book.rows(keys);
   }
 
-  /** Those of the levels whose stock is still to be imported. For a kit, that of all its parts. */
-  async #untold(levels: readonly LevelRow[]): Promise<Set<LevelRow>> {
-    const isUntold = async (level: LevelRow): Promise<boolean> => {
-      if (level.updatedAt === 0) return true;
-      // Only a safety stock or a shipment makes an empty level worth a closer look.
-      if (level.onHand !== 0 || (level.sellable >= 0 && level.incoming === 0)) return false;
-      const parts = (await this.kits.get()).parts.get(withoutLocation(level.owner, level));
-      return (parts ? await this.#partLevels(level, parts) : [level]).every(awaitsImport);
-    };
-    const answers = await Promise.all(levels.map(isUntold));
-    return new Set(levels.filter((_, index) => answers[index]));
-  }
-
-  #partLevels({ owner, location }: LevelRow, parts: readonly Line[]): Promise<LevelRow[]> {
-    return this.#levels(parts.map((part) => input.level({ ...part, owner, location })));
-  }
-
   /** A kit with stock of its own is held as that, and not as its parts. */
   async #isReadyMade(key: string): Promise<boolean> {
     const [own] = await this.#recordOf(key).levels([key]);
@@ -117,7 +93,8 @@ export class Valuer {
     const whole = !parts || (await this.#isReadyMade(levelKey(level))) ? await this.holds.of(level, slot.platform) : [];
     const held = await this.#heldOf(slot, whole, 1);
     if (!parts) return held;
-    const rows = await this.#partLevels(level, parts);
+    const { owner, location } = level;
+    const rows = await this.#levels(parts.map((part) => input.level({ ...part, owner, location })));
     const counted = new Map(whole);
     const kitsIn = async ({ quantity }: Line, index: number): Promise<number> => {
       const holds = await this.holds.of(rows[index] as LevelRow, slot.platform);

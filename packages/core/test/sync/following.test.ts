@@ -10,28 +10,6 @@ describe('memorySyncStore', () => {
 });
 
 describe('following the ledger', () => {
-  test('a safety stock or a transfer that comes before the import empties no shelf', async () => {
-    const c = await chain({ names });
-    await c.ledger.kits.define({
-      sku: 'KIT',
-      parts: [
-        { sku: 'A', quantity: 1 },
-        { sku: 'B', quantity: 1 },
-      ],
-    });
-    await c.link(['A', 'B', 'C', 'KIT']);
-    await c.ledger.setPolicy({ id: 'p', location: 'l', lines: ['A', 'B'].map((sku) => ({ sku, safety: 2 })) });
-    await c.count({ C: 1 }, { location: 'depot' });
-    await c.ledger.transfers.prepare({ id: 't', from: 'depot', to: 'l', lines: [{ sku: 'C', quantity: 1 }] });
-    await c.ledger.transfers.ship({ id: 't', from: 'depot' });
-    await c.sync.idle();
-    expect(pushes(c.meituan)).toEqual([]);
-    await c.count({ A: 5, B: 0, C: 0 });
-    await c.sync.idle();
-    expect(['A', 'B', 'C', 'KIT'].map((sku) => c.meituan.stock('s', sku))).toEqual([3, 0, 0, 0]);
-    expect(pushes(c.meituan).join(' ').split(' ')).toHaveLength(4);
-  });
-
   test('a full sync throws what its async onProgress throws', async () => {
     const c = await chain({ names });
     await c.link(['A']);
