@@ -78,9 +78,9 @@ function checkCase(known: Case, { replayWindowMs, conduct, books }: Evidence, re
       report('Nothing lost', `${name} was lost without a report.`);
     return;
   }
-  // Until the drain, a store on MySQL alone takes added stock for new.
-  if (book.mode === 'redis' && command.kind.match(/^(receive|adjust)$/) && sends.some(({ viaRedis }) => !viaRedis))
-    return;
+  // Until the drain, MySQL takes added stock for new. It also gets that from a process that has missed a new handover.
+  const mayGoDirect = book.wasTakenBack || sends.some(({ viaRedis }) => !viaRedis);
+  if (book.mode === 'redis' && command.kind.match(/^(receive|adjust)$/) && mayGoDirect) return;
   const acceptedAt = Math.min(...accepted.map(({ toldAt = 0 }) => toldAt));
   const binding = sends.filter(
     (send) => !ERRORS.includes(send.told ?? 'CRASHED') && !mayBeForgotten(known, send, replayWindowMs),

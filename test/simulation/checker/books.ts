@@ -106,7 +106,7 @@ function checkBook(book: Book, model: Model, commands: ReadonlyMap<string, Comma
 }
 
 /** What needs no caller to come about: expiry, a shipment's other end, and the platform's orders. */
-function checkEnds({ books, orders, commands, now }: Evidence, model: Model, report: Report): void {
+function checkEnds({ books, orders, commands, now, hasClosed }: Evidence, model: Model, report: Report): void {
   const isSafe = (location: string): boolean =>
     !books.some((book) => mayLose(book) && book.locations.includes(location));
   for (const [id, { state, expiresAt }] of model.holds) {
@@ -120,6 +120,8 @@ function checkEnds({ books, orders, commands, now }: Evidence, model: Model, rep
   for (const { id, location, end } of orders) {
     const { state = 'unknown' } = model.holds.get(id) ?? {};
     const right = { paid: ['held'], completed: ['committed'], cancelled: ['released', 'unknown'] }[end ?? 'paid'];
+    // A stopping worker finishes the payment in hand, and leaves its cancel in the inbox.
+    if (hasClosed && end === 'cancelled') right.push('held');
     if (isSafe(location) && !right.includes(state)) report('Nothing lost', `${id} is ${end ?? 'paid'}, but ${state}.`);
   }
 }
