@@ -14,6 +14,10 @@ export interface Job {
   obstacle: Obstacle | undefined;
 }
 
+export function operationsOf(jobs: readonly Job[]): Operation[] {
+  return jobs.map(({ operation }) => operation);
+}
+
 /** A queue of jobs that runs one batch at a time: whatever arrived while the last one was under way. */
 export class BatchQueue {
   readonly #run: (jobs: Job[]) => Promise<void>;

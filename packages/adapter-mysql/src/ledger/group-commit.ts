@@ -3,7 +3,7 @@ import { type Applied, chunks, type Operation, overloaded, type Verdict } from '
 import pRetry from 'p-retry';
 import { type Failure, failureOf, unavailable } from '../database/errors.ts';
 import { commitBatch, Habits } from './batch.ts';
-import { BatchQueue, type Job } from './batch-queue.ts';
+import { BatchQueue, type Job, operationsOf } from './batch-queue.ts';
 import { BorrowedConnection } from './borrowed-connection.ts';
 import { type Context, TooLarge } from './context.ts';
 import { findObstacles, waitFor } from './locks.ts';
@@ -13,10 +13,6 @@ import { splitBatch } from './split.ts';
 
 const OBSTACLE_WAIT_MS = 250;
 const RETRIED: ReadonlySet<Failure> = new Set(['deadlock', 'guard', 'connection']);
-
-function operationsOf(jobs: readonly Job[]): Operation[] {
-  return jobs.map(({ operation }) => operation);
-}
 
 /** A batch's jobs that have been neither answered nor passed on. It outlives a failed try. */
 interface Pending {

@@ -1,6 +1,6 @@
 import { Draft, distinct, levelsOf, type Operation, recordsOf, type Verdict } from '@kucun/core/adapter';
 import { decideHere, locationsOf } from './batch.ts';
-import type { Job } from './batch-queue.ts';
+import { type Job, operationsOf } from './batch-queue.ts';
 import type { Session } from './session.ts';
 import { KEYS_PER_SELECT, readState } from './state.ts';
 import type { Tables } from './tables.ts';
@@ -36,7 +36,7 @@ export class Screen {
   async decide(session: Session, jobs: readonly Job[]): Promise<Screened | undefined> {
     const suspects = this.#suspects(jobs);
     if (suspects.length === 0) return undefined;
-    const operations = suspects.map(({ operation }) => operation);
+    const operations = operationsOf(suspects);
     const state = await readState(session, this.#tables, {
       locations: distinct(operations, locationsOf),
       levels: distinct(operations, levelsOf),
